@@ -1,0 +1,1 @@
+"""Fast, exact time-series similarity."""
