@@ -1,0 +1,387 @@
+"""Slow, literal versions of every measure, sharing no code with the package.
+
+They work in long double, so on x86 and on Arm Linux they have digits and range to spare.
+"""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal import hilbert
+
+LONG = np.longdouble
+HAS_LONG_DOUBLE = np.finfo(LONG).eps < np.finfo(np.float64).eps
+ROOT_2 = np.sqrt(LONG(2))
+
+SCHEMES = ["discrete", "backward", "forward", "symmetric"]
+METRICS = [
+    "euclidean",
+    "manhattan",
+    "chebyshev",
+    "minkowski",
+    "cosine",
+    "correlation",
+    "similb",
+    "similb_kernel",
+    "linear",
+    "polynomial",
+    "rbf",
+    "sigmoid",
+]
+
+
+def channels(x):
+    """`x` as (channels, time) in long double, with NaN for every kind of gap."""
+    kind = np.clongdouble if np.iscomplexobj(x) else LONG
+    x = np.ma.filled(x.astype(kind), np.nan) if np.ma.isMaskedArray(x) else np.array(x, kind)
+    return np.atleast_2d(np.where(np.isfinite(x), x, np.nan))
+
+
+def _ratio(top, bottom, otherwise):
+    return np.where(bottom == 0, otherwise, top / np.where(bottom == 0, 1, bottom))
+
+
+def _total(x):
+    return x.sum(axis=(-2, -1))
+
+
+def znormalize(x):
+    # Taking off the first sample changes nothing, but keeps an offset out of the mean's rounding.
+    x = x - x[..., :1]
+    x = x - x.mean(axis=-1, keepdims=True)
+    return _ratio(x, np.sqrt((abs(x) ** 2).mean(axis=-1, keepdims=True)), 0)
+
+
+# Aligned signals
+
+
+def _at(x, k):
+    """x[n + k] at every n, NaN outside the signal."""
+    n = np.arange(x.shape[-1]) + k
+    inside = (n >= 0) & (n < x.shape[-1])
+    out = np.full_like(x, np.nan)
+    out[..., inside] = x[..., n[inside]]
+    return out
+
+
+def _analytic(x):
+    out = np.full(x.shape, np.nan, np.clongdouble)
+    for row, source in zip(out, x, strict=True):
+        for run in np.ma.clump_unmasked(np.ma.masked_invalid(source)):
+            row[run] = hilbert(source[run].astype(np.float64))
+    return out
+
+
+def _pair(x, y, analytic=False):
+    x, y = channels(x), channels(x if y is None else y)
+    return (_analytic(x), _analytic(y)) if analytic else (x, y)
+
+
+def _psi(x, y, scheme, k):
+    def real(x, y):
+        # Arithmetic on NaN is very slow in long double, so the ends are left out of it.
+        out = np.full(np.broadcast_shapes(x.shape, y.shape), np.nan, LONG)
+        n = np.arange(k, x.shape[-1] - k)
+        cross = x[..., n + k] * y[..., n - k] + x[..., n - k] * y[..., n + k]
+        out[..., n] = x[..., n] * y[..., n] - cross / 2
+        return out
+
+    d = real(x.real, y.real)
+    if np.iscomplexobj(x) or np.iscomplexobj(y):
+        d += real(x.imag, y.imag)
+    d = d.sum(axis=-2)
+    if scheme == "symmetric":
+        return (_at(d, -k) + 2 * d + _at(d, k)) / 4
+    return _at(d, {"discrete": 0, "backward": -k, "forward": k}[scheme])
+
+
+def _sums(terms, window):
+    """Each term summed where all are defined, or else over the window round every n."""
+    terms = np.array(np.broadcast_arrays(*terms))
+    if window is None:
+        return np.where(np.isnan(terms).any(axis=0), 0, terms).sum(axis=-1)
+    out = np.full_like(terms, np.nan)
+    for n in range(terms.shape[-1]):
+        start = n - window // 2
+        if start >= 0 and start + window <= terms.shape[-1]:
+            out[..., n] = terms[..., start : start + window].sum(axis=-1)
+    return np.where(np.isnan(out).any(axis=0), np.nan, out)
+
+
+def _similb(x, y, window=None, scheme="discrete", spacing=1):
+    xy, xx, yy = (_psi(a, b, scheme, spacing) for a, b in [(x, y), (x, x), (y, y)])
+    top, bottom = _sums([xy, np.sqrt(xx**2 + yy**2)], window)
+    return _ratio(ROOT_2 * top, bottom, 0)
+
+
+def _similb_kernel(x, y, window=None, spacing=1):
+    dx, dy = (_at(a, spacing) - _at(a, -spacing) for a in (x, y))
+    products = [(a * b.conj()).real.sum(axis=-2) for a, b in [(dx, dy), (dx, dx), (dy, dy)]]
+    xy, xx, yy = _sums(products, window)
+    # With √2 inside the root, a copy gives exactly 1.
+    return _ratio(xy, np.sqrt((xx**2 + yy**2) / 2), 1)
+
+
+def _cosine(x, y, axis):
+    xx, yy = (x * x).sum(axis), (y * y).sum(axis)
+    return _ratio((x * y).sum(axis), np.sqrt(xx * yy), (xx == 0) & (yy == 0)).clip(-1, 1)
+
+
+def _pearson(x, y):
+    return _cosine(znormalize(x), znormalize(y), -1).mean(axis=-1)
+
+
+def psi(x, y=None, *, window=None, scheme="discrete", spacing=1, dt=1.0, analytic=False):
+    values = _psi(*_pair(x, y, analytic), scheme, spacing) / (spacing * LONG(dt)) ** 2
+    if window is not None:
+        values = _sums([values], window)[0] / window
+    return values.astype(np.float64)
+
+
+def similb(x, y, *, window=None, scheme="discrete", spacing=1, analytic=False):
+    return _similb(*_pair(x, y, analytic), window, scheme, spacing).astype(np.float64)[()]
+
+
+def similb_kernel(x, y, *, window=None, spacing=1, analytic=False):
+    return _similb_kernel(*_pair(x, y, analytic), window, spacing).astype(np.float64)[()]
+
+
+def correlation(x, y, *, window=None):
+    x, y = _pair(x, y)
+    clean = ~np.isnan(x + y).any(axis=0)
+    if window is None:
+        return float(_pearson(x[:, clean], y[:, clean]))
+    out = np.full(len(clean), np.nan)
+    for start in range(len(clean) - window + 1):
+        span = slice(start, start + window)
+        if clean[span].all():
+            out[start + window // 2] = _pearson(x[:, span], y[:, span])
+    return out
+
+
+# Distances. Here x is (channels, time), and y may have an axis of windows in front.
+
+
+def _minkowski(x, y, p=2):
+    gap = abs(x - y)
+    largest = gap.max(axis=(-2, -1))
+    if p == np.inf:
+        return largest
+    # Even long double overflows at p = 1000, unless the largest term is taken out.
+    return largest * _total(_ratio(gap, largest[..., None, None], 0) ** p) ** (1 / LONG(p))
+
+
+def _rbf(x, y, gamma=None):
+    gamma = 1 / LONG(x.size) if gamma is None else gamma
+    return np.sqrt(-2 * np.expm1(-gamma * _minkowski(x, y) ** 2))
+
+
+def _feature_square(metric, x, y, eps=0, gamma=None, degree=3, coef0=1):
+    """K(x,x) − 2K(x,y) + K(y,y), and how far relative errors of `eps` can move it."""
+    gamma = 1 / LONG(x.size) if gamma is None else gamma
+    kernel = np.tanh if metric == "sigmoid" else lambda z: z**degree
+    square = doubt = 0
+    for weight, terms in [(1, x * x), (-2, x * y), (1, y * y)]:
+        z = gamma * _total(terms) + coef0
+        dz = eps * (gamma * _total(abs(terms)) + abs(coef0))
+        moved = np.maximum(abs(kernel(z + dz) - kernel(z)), abs(kernel(z - dz) - kernel(z)))
+        square = square + weight * kernel(z)
+        doubt = doubt + abs(weight) * (moved + eps * abs(kernel(z)))
+    return square, doubt
+
+
+def _root(square):
+    return np.sqrt(np.maximum(square, 0))
+
+
+def _mahalanobis(x, y, cov, shrinkage=0):
+    cov = np.asarray(cov, np.float64)
+    cov = (1 - shrinkage) * cov + shrinkage * np.diag(cov).mean() * np.eye(len(cov))
+    gap = (x - y).ravel().astype(np.float64)
+    return np.sqrt(gap @ np.linalg.solve(cov, gap))
+
+
+def _norm(matrix, ord="fro"):
+    return np.linalg.norm(matrix.astype(np.float64), ord)
+
+
+def _covariance(x):
+    x = x - x.mean(axis=1, keepdims=True)
+    return x @ x.T / (x.shape[1] - 1)
+
+
+def _axes(x):
+    """Unit eigenvectors of the channel covariance, as columns, by falling eigenvalue."""
+    return np.linalg.eigh(_covariance(x).astype(np.float64)).eigenvectors[:, ::-1]
+
+
+def _eigenvectors(x, y, ord="fro"):
+    a, b = _axes(x), _axes(y)
+    return _norm(a - b * np.where((a * b).sum(axis=0) < 0, -1, 1), ord)
+
+
+def _eros(x, y, weights):
+    return _root(2 - 2 * np.dot(weights, abs((_axes(x) * _axes(y)).sum(axis=0))))
+
+
+def _dtw(x, y, radius=None):
+    n, m = x.shape[1], y.shape[1]
+    if radius is None:
+        radius = max(n, m)
+    elif isinstance(radius, float):
+        # The decimal that was typed: in binary, 0.07 × 100 is just above 7.
+        radius = math.ceil(Fraction(str(radius)) * max(n, m))
+    cost = np.full((n + 1, m + 1), np.inf, LONG)
+    cost[0, 0] = 0
+    for i in range(n):
+        for j in range(max(i - radius - max(n - m, 0), 0), min(i + radius + max(m - n, 0) + 1, m)):
+            step = min(cost[i, j], cost[i, j + 1], cost[i + 1, j])
+            cost[i + 1, j + 1] = step + ((x[:, i] - y[:, j]) ** 2).sum()
+    return np.sqrt(cost[n, m])
+
+
+def _each_window(measure):
+    def stacked(x, y, **params):
+        if y.ndim == 2:
+            return measure(x, y, **params)
+        return np.array([measure(x, window, **params) for window in y])
+
+    return stacked
+
+
+_DISTANCES = {
+    "euclidean": lambda x, y: _minkowski(x, y, 2),
+    "manhattan": lambda x, y: _total(abs(x - y)),
+    "cityblock": lambda x, y: _total(abs(x - y)),
+    "chebyshev": lambda x, y: _minkowski(x, y, np.inf),
+    "minkowski": _minkowski,
+    "cosine": lambda x, y: 1 - _cosine(x, y, (-2, -1)),
+    "correlation": lambda x, y: 1 - _pearson(x, y),
+    "similb": lambda x, y, **params: 1 - _similb(x, y, **params),
+    "similb_kernel": lambda x, y, **params: _root(2 - 2 * _similb_kernel(x, y, **params)),
+    # x·x − 2x·y + y·y is the squared Euclidean distance, which does not cancel on an offset.
+    "linear": lambda x, y: _minkowski(x, y, 2),
+    "polynomial": lambda x, y, **params: _root(_feature_square("polynomial", x, y, **params)[0]),
+    "rbf": _rbf,
+    "sigmoid": lambda x, y, **params: _root(_feature_square("sigmoid", x, y, **params)[0]),
+    "mahalanobis": _each_window(_mahalanobis),
+    "matrix": _each_window(lambda x, y, ord="fro": _norm(x - y, ord)),
+    "covariance": _each_window(lambda x, y, ord="fro": _norm(_covariance(x) - _covariance(y), ord)),
+    "eigenvectors": _each_window(_eigenvectors),
+    "eros": _each_window(_eros),
+    "dtw": _each_window(_dtw),
+}
+
+
+def distance(x, y, metric="euclidean", normalize=False, **params):
+    x, y = _pair(x, y)
+    if normalize:
+        x, y = znormalize(x), znormalize(y)
+    return float(_DISTANCES[metric](x, y, **params))
+
+
+# A query in a long series
+
+
+def _windows(query, series, normalize):
+    """The query, the gap-free windows as (windows, channels, time), and which starts those are."""
+    query, series = _pair(query, series)
+    windows = sliding_window_view(series, query.shape[1], axis=1).swapaxes(0, 1)
+    clean = ~np.isnan(windows).any(axis=(1, 2))
+    if normalize:
+        return znormalize(query), znormalize(windows[clean]), clean
+    return query, windows[clean], clean
+
+
+def _spread(values, clean):
+    out = np.full(len(clean), np.inf)
+    out[clean] = values
+    return out
+
+
+def profile(query, series, metric="euclidean", normalize=False, **params):
+    query, windows, clean = _windows(query, series, normalize)
+    return _spread(_DISTANCES[metric](query, windows, **params), clean)
+
+
+def greedy(distances, exclusion, k=None, max_distance=None):
+    """The starts chosen from a profile, best first."""
+    if k is None and max_distance is None:
+        k = 1
+    left, starts = np.array(distances, np.float64), []
+    while len(starts) != k:
+        best = int(np.argmin(left))  # The first of equals.
+        if left[best] == np.inf or (max_distance is not None and left[best] > max_distance):
+            break
+        starts.append(best)
+        left[best] = np.inf
+        left[abs(np.arange(len(left)) - best) < exclusion] = np.inf
+    return np.array(starts, np.int64)
+
+
+def search(query, series, metric="euclidean", *, k=None, max_distance=None, exclusion=None, **how):
+    """The starts of the matches, and their distances."""
+    distances = profile(query, series, metric, **how)
+    exclusion = np.shape(query)[-1] if exclusion is None else exclusion
+    starts = greedy(distances, exclusion, k, max_distance)
+    return starts, distances[starts]
+
+
+# The promised accuracy
+
+
+def bounds(query, series, metric="euclidean", normalize=False, **params):
+    """The least and the greatest acceptable value for each window of a profile.
+
+    That is 1e-8 relative (float32: 1e-4), widened by rounding where the definition cancels.
+    """
+    single = all(np.asarray(a).dtype.char in "fF" for a in (query, series))
+    rtol, eps = (1e-4, 2e-6) if single else (1e-8, 1e-13)
+    query, windows, clean = _windows(query, series, normalize)
+    if metric in ("polynomial", "sigmoid"):
+        square, doubt = _feature_square(metric, query, windows, eps, **params)
+        low, high = _root(square - doubt), _root(square + doubt)
+    else:
+        low = high = _DISTANCES[metric](query, windows, **params)
+    if metric == "similb_kernel":
+        low, high = _root(low**2 - eps), _root(high**2 + eps)
+    slack = eps * np.sqrt(query.size) if normalize or metric in ("cosine", "correlation") else 0
+    if metric == "similb":
+        # The accuracy is that of SimilB, about 1 where the distance is about 0.
+        slack = rtol / 10
+    low, high = low - rtol * abs(low) - slack, high + rtol * abs(high) + slack
+    return _spread(low if metric == "similb" else np.maximum(low, 0), clean), _spread(high, clean)
+
+
+def assert_within(got, limits):
+    low, high = limits
+    assert got.shape == low.shape, f"shape {got.shape}, not {low.shape}"
+    wrong = np.flatnonzero(~((low <= got) & (got <= high)))
+    assert not wrong.size, f"{wrong.size} wrong: " + "; ".join(
+        f"[{i}] is {got[i]}, outside {low[i]} … {high[i]}" for i in wrong[:3]
+    )
+
+
+def assert_greedy(matches, limits, length, k=None, max_distance=None, exclusion=None):
+    """The matches are the greedy choice on some profile within `limits`, so near-ties may swap."""
+    low, high = limits
+    if k is None and max_distance is None:
+        k = 1
+    limit = np.inf if max_distance is None else max_distance
+    reach = max(length if exclusion is None else exclusion, 1)
+    starts, distances = np.asarray(matches.start), np.asarray(matches.distance)
+    np.testing.assert_array_equal(matches.stop, starts + length)
+    assert_within(distances, (low[starts], high[starts]))
+    assert (np.diff(distances) >= 0).all(), f"not best first: {distances}"
+    assert k is None or len(starts) <= k, f"{len(starts)} matches for k={k}"
+    free = np.isfinite(high)
+    for start in starts:
+        assert free[start], f"{start} touches a gap or an earlier pick of {starts}"
+        assert low[start] <= limit, f"{start} is beyond max_distance"
+        best = np.argmin(np.where(free, high, np.inf))
+        assert low[start] <= high[best], f"{start} was picked before the better {best}"
+        free[max(start - reach + 1, 0) : start + reach] = False
+    if len(starts) != k:
+        missed = np.flatnonzero(free & (high <= limit))
+        assert not missed.size, f"missed {missed[:5]} after {starts}"

@@ -1,0 +1,110 @@
+"""Random scans against the oracle. FASTSIM_CASES sets how many; a test's id is its seed."""
+
+import os
+
+import numpy as np
+import oracles
+import pytest
+
+import fastsim as fs
+from fastsim.engine import tiles
+
+CASES = int(os.environ.get("FASTSIM_CASES", "300"))
+
+LAYOUTS = [
+    lambda x: x,
+    np.asfortranarray,
+    lambda x: x.astype(x.dtype.newbyteorder()),
+    lambda x: np.repeat(x, 2, axis=-1)[..., ::2],
+    lambda x: x[..., ::-1].copy()[..., ::-1],
+    lambda x: np.broadcast_to(x, x.shape),  # Read-only.
+    np.ma.masked_invalid,
+]
+
+
+def pick(rng, *options):
+    return options[rng.integers(len(options))]
+
+
+def draw_params(rng, metric, length):
+    if metric == "minkowski":
+        return {"p": pick(rng, 1, 1.5, 2, 3, 4, 9, 300, np.inf)}
+    if metric == "similb":
+        scheme = pick(rng, *oracles.SCHEMES) if length >= 5 else "discrete"
+        return {"scheme": scheme, "spacing": pick(rng, 1, max(length // 8, 1))}
+    if metric == "similb_kernel":
+        return {"spacing": pick(rng, 1, max(length // 4, 1))}
+    if metric == "polynomial":
+        return pick(rng, {}, {"degree": pick(rng, 1, 2, 4), "gamma": 0.05, "coef0": 0.5})
+    if metric in ("rbf", "sigmoid"):
+        return pick(rng, {}, {"gamma": pick(rng, 1e-4, 0.1)})
+    return {}
+
+
+def draw_signal(rng, shape):
+    noise = rng.normal(size=shape)
+    time = np.arange(shape[-1])
+    return pick(
+        rng,
+        noise,
+        0.2 * noise.cumsum(axis=-1),
+        np.sin(rng.uniform(0.05, 1) * time) + 0.01 * noise,
+        noise[:, time % min(rng.integers(1, 30), shape[-1])],  # Exact ties.
+        np.round(noise)[:, time // rng.integers(1, 40)],  # Flat stretches, some of them zero.
+    )
+
+
+def draw_data(rng, metric, length):
+    dtype = np.dtype(pick(rng, "f8", "f8", "f8", "f4", "i2", "i8"))
+    channels = pick(rng, 1, 1, 2, 3)
+    both = draw_signal(rng, (channels, 2 * length + pick(rng, 0, 5, *rng.integers(20, 500, 4))))
+    query, series = both[:, :length], both[:, length:]
+    for _ in range(rng.integers(3)):
+        start = rng.integers(series.shape[1] - length + 1)
+        error = pick(rng, 0, 1e-5, 0.1) * rng.normal(size=query.shape)
+        series[:, start : start + length] = query + error
+
+    if dtype.kind == "i":
+        both = np.round(both * pick(rng, 3, 300)) + pick(rng, 0, 10_000)
+    else:
+        wide = dtype.itemsize == 8 and oracles.HAS_LONG_DOUBLE
+        both += pick(rng, 0, 0, 10, 1e7 if wide else 1e3)
+        if rng.random() < 0.2:
+            series[rng.integers(channels), rng.integers(series.shape[1])] = 1e12 if wide else 1e5
+        # Powers of two keep exact ties and exact zeros exact.
+        far = 600 if wide else 60
+        both *= 2.0 ** pick(rng, 0, 0, -20, -far, 3 if metric == "polynomial" else far)
+        for _ in range(pick(rng, 0, 0, 1, 3)):
+            start = rng.integers(series.shape[1])
+            gap = pick(rng, np.nan, np.inf, -np.inf)
+            series[rng.integers(channels), start : start + pick(rng, 1, 9)] = gap
+
+    both = both.astype(dtype)
+    both = both[0] if channels == 1 and rng.random() < 0.8 else both
+    return pick(rng, *LAYOUTS)(both[..., :length]), pick(rng, *LAYOUTS)(both[..., length:])
+
+
+@pytest.mark.parametrize("seed", range(CASES))
+def test_random_scan(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(tiles, "TILE_LENGTH", pick(rng, 16, 64, 100, 257, tiles.TILE_LENGTH))
+    monkeypatch.setattr(tiles, "DIRECT_WORK", pick(rng, 0, 0, tiles.DIRECT_WORK))
+    metric = oracles.METRICS[seed % len(oracles.METRICS)]
+    length = int(3 * 50 ** rng.random())
+    query, series = draw_data(rng, metric, length)
+    options = {"normalize": pick(rng, False, True), **draw_params(rng, metric, length)}
+    limits = oracles.bounds(query, series, metric, **options)
+    options["workers"] = pick(rng, None, 1, 2, 5)
+    # Shown only on failure.
+    print(metric, options, series.dtype, query.shape, series.shape, tiles.TILE_LENGTH)
+
+    oracles.assert_within(fs.profile(query, series, metric, **options), limits)
+
+    choice = {
+        "k": pick(rng, None, 1, 2, 5, 1000),
+        "max_distance": pick(rng, None, max(float(rng.choice(limits[1])), 0)),
+        "exclusion": pick(rng, None, None, 1, 2, length // 2, 3 * length),
+    }
+    print(choice)
+    matches = fs.search(query, series, metric, **choice, **options)
+    oracles.assert_greedy(matches, limits, length, **choice)
