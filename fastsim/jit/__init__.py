@@ -1,0 +1,1 @@
+"""Numba loops: arrays and scalars in, arithmetic only. Callers check shapes and allocate."""

@@ -1,0 +1,1 @@
+"""The table of measures, and one module for each family of them."""

@@ -1,0 +1,136 @@
+"""Runs tasks over fixed spans on a thread pool, and hands their results over in order.
+
+Kernels release the GIL, so threads scale like numba's `prange`, yet survive a fork, calls from
+several threads, and Ctrl-C.
+"""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from . import checks
+from .scratch import Scratch
+
+Task = Callable[[int, int, Scratch], Any]
+
+_LEAD = 4  # how many spans each worker may run ahead of the first unfinished one
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Pool:
+    """How one call runs: its `workers` and whether it shows `progress`."""
+
+    def __init__(self, workers: int | None = None, progress: bool = False) -> None:
+        self._workers = None if workers is None else checks.count("workers", workers)
+        self.progress = checks.flag("progress", progress)
+
+    @property
+    def workers(self) -> int:
+        return self._workers or usable_cores()
+
+    def run(
+        self,
+        task: Task,
+        total: int,
+        step: int,
+        collect: Callable[[Any], object] | None = None,
+        unit: str = "samples",
+    ) -> None:
+        """Call `task(start, stop, scratch)` on each span of `step` in `range(total)`.
+
+        `collect` gets the results one at a time and in order, so no result depends on the workers.
+        """
+        if total <= step and not self.progress:
+            with Scratch.borrow() as scratch:
+                result = task(0, total, scratch)
+            if collect:
+                collect(result)
+            return
+        workers = min(self.workers, -(-total // step))
+        with self.meter(total, unit) as advance:
+            queue = _Queue(task, total, step, collect, advance, _LEAD * workers)
+            with ThreadPoolExecutor(max(workers - 1, 1)) as threads:
+                try:
+                    helpers = [threads.submit(queue.work) for _ in range(workers - 1)]
+                    queue.work()
+                    for helper in helpers:
+                        helper.result()
+                finally:
+                    queue.stop()
+
+    @contextlib.contextmanager
+    def meter(self, total: int, unit: str) -> Iterator[Callable[[int], object]]:
+        """A function to call with each amount of work done."""
+        if not self.progress:
+            yield lambda amount: None
+            return
+        from tqdm.auto import tqdm
+
+        with tqdm(total=total, unit=f" {unit}", unit_scale=True) as bar:
+            yield bar.update
+
+
+class _Queue:
+    def __init__(
+        self,
+        task: Task,
+        total: int,
+        step: int,
+        collect: Callable[[Any], object] | None,
+        advance: Callable[[int], object],
+        lead: int,
+    ) -> None:
+        self._task, self._total, self._step = task, total, step
+        self._collect, self._advance, self._lead = collect, advance, lead * step
+        self._handed_out = self._collected = 0
+        self._finished: dict[int, Any] = {}
+        self._turn = threading.Condition()
+
+    def stop(self) -> None:
+        with self._turn:
+            self._handed_out = self._total
+            self._turn.notify_all()
+
+    def work(self) -> None:
+        try:
+            with Scratch.borrow() as scratch:
+                while (start := self._next()) is not None:
+                    stop = min(start + self._step, self._total)
+                    self._finish(start, self._task(start, stop, scratch))
+        except BaseException:
+            self.stop()
+            raise
+
+    def _next(self) -> int | None:
+        with self._turn:
+            while self._collected + self._lead <= self._handed_out < self._total:
+                self._turn.wait()
+            if self._handed_out >= self._total:
+                return None
+            self._handed_out += self._step
+            return self._handed_out - self._step
+
+    def _finish(self, start: int, result: Any) -> None:
+        with self._turn:
+            self._finished[start] = result
+        # Only the holder of the oldest result gets past the test, so `collect` runs in one thread
+        # at a time, and outside the lock, where it holds up no other worker.
+        while True:
+            with self._turn:
+                if self._collected not in self._finished:
+                    return
+                result = self._finished.pop(self._collected)
+            if self._collect:
+                self._collect(result)
+            self._advance(min(self._step, self._total - self._collected))
+            with self._turn:
+                self._collected += self._step
+                self._turn.notify_all()

@@ -1,0 +1,125 @@
+"""Slides a query along a series, tile by tile, and keeps every distance or only the matches."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..jit import brackets, samples
+from ..jit.brackets import HIGH, LOW
+from .pool import Pool
+from .scratch import Scratch
+from .selection import NO_CANDIDATES, Candidates, Selector
+from .series import Series
+from .tiles import Tile
+
+_GATHERED_SAMPLES = 1 << 15
+
+
+class Probe(Protocol):
+    """A query under a measure. It works in *keys*, which rank as the distances do."""
+
+    length: int
+    tile_length: int
+    tolerance: float
+
+    def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
+        """Bound every window's key, or set LOW to at least `limit` where it is no lower."""
+
+    def keys(self, windows: NDArray) -> NDArray:
+        """The keys of `(count, rows, length)` windows, directly. It may overwrite them."""
+
+    def distances(self, keys: NDArray) -> NDArray: ...
+
+
+def direct_keys(probe: Probe, rows: NDArray, starts: NDArray) -> NDArray:
+    distinct, origin = np.empty((2, len(starts)), np.int64)
+    count = samples.find_repeats(rows, starts, probe.length, distinct, origin)
+    batch = min(max(_GATHERED_SAMPLES // (len(rows) * probe.length), 1), count)
+    keys, windows = np.empty(count), np.empty((batch, len(rows), probe.length))
+    for first in range(0, count, batch):
+        chosen = distinct[first : min(first + batch, count)]
+        samples.gather(rows, chosen, windows)
+        keys[first : first + batch] = probe.keys(windows[: len(chosen)])
+    return keys if count == len(starts) else keys[origin]
+
+
+def reread_keys(probe: Probe, series: Series, starts: NDArray) -> NDArray:
+    """`direct_keys` of windows whose tiles are gone."""
+    keys = np.empty(len(starts))
+    first = 0
+    while first < len(starts):
+        origin = int(starts[first])
+        last = int(starts.searchsorted(origin + probe.tile_length))
+        rows = series.read(origin, int(starts[last - 1]) + probe.length)
+        keys[first:last] = direct_keys(probe, rows, starts[first:last] - origin)
+        first = last
+    return keys
+
+
+def _bounds(probe: Probe, tile: Tile, limit: float) -> NDArray:
+    bounds = tile.array("bounds", 2, tile.span)
+    probe.bracket(tile, limit, bounds)
+    if tile.gaps_before is not None:
+        brackets.exclude_gaps(tile.gaps_before, probe.length, bounds)
+    return bounds
+
+
+def tile_profile(probe: Probe, tile: Tile, count: int) -> NDArray:
+    """The distances of the tile's first `count` windows, in a scratch array."""
+    bounds = _bounds(probe, tile, np.inf)
+    loose = tile.array("starts", tile.span, dtype=np.int64)
+    found = brackets.midpoints(bounds, count, probe.tolerance, loose)
+    if found:
+        bounds[LOW, loose[:found]] = direct_keys(probe, tile.rows, loose[:found])
+    return probe.distances(bounds[LOW, :count])
+
+
+def tile_candidates(probe: Probe, tile: Tile, start: int, count: int, limit: float) -> Candidates:
+    """Those of the tile's first `count` windows whose keys are below `limit`."""
+    if count <= 0:
+        return NO_CANDIDATES
+    bounds = _bounds(probe, tile, limit)
+    starts = tile.array("starts", tile.span, dtype=np.int64)
+    found = brackets.shortlist(bounds, count, limit, starts, bounds)
+    if not found:
+        return NO_CANDIDATES
+    candidates = Candidates(starts[:found], bounds[LOW, :found], bounds[HIGH, :found])
+    candidates.refine(candidates.high >= limit, functools.partial(direct_keys, probe, tile.rows))
+    candidates = candidates.take(candidates.low < limit)
+    np.add(candidates.start, start, out=candidates.start)
+    return candidates
+
+
+def fill_profile(probe: Probe, series: Series, out: Any, pool: Pool) -> None:
+    def task(start: int, stop: int, scratch: Scratch) -> None:
+        tile = Tile.read(series, start, stop, probe.length - 1, scratch)
+        out[start:stop] = tile_profile(probe, tile, stop - start)
+
+    pool.run(task, series.length - probe.length + 1, probe.tile_length)
+
+
+def select(
+    probes: Sequence[Probe], selectors: Sequence[Selector], series: Series, pool: Pool
+) -> None:
+    """Feed each selector its probe's candidates, in one pass over the series."""
+    # Probes of one length come together, and so share the tile's statistics and transforms.
+    jobs = sorted(zip(probes, selectors, strict=True), key=lambda job: job[0].length)
+    total = series.length - jobs[0][0].length + 1
+    longest = jobs[-1][0]
+
+    def task(start: int, stop: int, scratch: Scratch) -> tuple[list[Candidates], float]:
+        tile = Tile.read(series, start, stop, longest.length - 1, scratch)
+        found = []
+        for probe, selector in jobs:
+            count = min(stop, series.length - probe.length + 1) - start
+            found.append(tile_candidates(probe, tile, start, count, selector.limit))
+        return found, stop if stop < total else np.inf
+
+    def collect(result: tuple[list[Candidates], float]) -> None:
+        for (_, selector), candidates in zip(jobs, result[0], strict=True):
+            selector.feed(candidates, result[1])
+
+    pool.run(task, total, longest.tile_length, collect)

@@ -1,0 +1,52 @@
+"""Reusable work arrays, since touching fresh memory costs more than most of a tile's passes."""
+
+import math
+from collections.abc import Hashable
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+_KEPT_BYTES = 32 << 20  # a worker's arrays outlive the call only up to this size
+_CACHE_LINE = 64
+_idle: list["Scratch"] = []
+
+
+class Scratch:
+    """Named arrays that belong to one thread inside `with Scratch.borrow()`."""
+
+    def __init__(self) -> None:
+        self._buffers: dict[Hashable, NDArray] = {}
+        self._arrays: dict[Hashable, tuple[tuple, NDArray]] = {}
+        self._bytes = 0
+
+    @staticmethod
+    def borrow() -> "Scratch":
+        try:
+            return _idle.pop()
+        except IndexError:
+            return Scratch()
+
+    def __enter__(self) -> "Scratch":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._bytes <= _KEPT_BYTES:
+            _idle.append(self)
+
+    def array(
+        self, name: Hashable, shape: tuple[int, ...], dtype: DTypeLike = np.float64
+    ) -> NDArray:
+        """An array with any contents, valid until `name` is asked for again."""
+        last = self._arrays.get(name)
+        if last is not None and last[0] == (shape, dtype):
+            return last[1]
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        buffer = self._buffers.get(name)
+        if buffer is None or len(buffer) < size:
+            self._bytes += size - (0 if buffer is None else len(buffer))
+            raw = np.zeros(size + _CACHE_LINE, np.uint8)
+            offset = -raw.ctypes.data % _CACHE_LINE
+            buffer = self._buffers[name] = raw[offset : offset + size]
+        array: NDArray = np.ndarray(shape, dtype, buffer)
+        self._arrays[name] = (shape, dtype), array
+        return array

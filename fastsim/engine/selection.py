@@ -1,0 +1,112 @@
+"""Exact best-k and threshold selection with exclusion, over candidates that arrive in time order."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..jit import greedy
+
+_PATIENT_ROUNDS = 4  # of computing only the doubtful candidates, before computing them all
+
+
+class Candidates(NamedTuple):
+    """Windows in time order, with bounds that are equal once a distance is computed directly."""
+
+    start: NDArray
+    low: NDArray
+    high: NDArray
+
+    def take(self, index: NDArray | slice) -> "Candidates":
+        return Candidates(self.start[index], self.low[index], self.high[index])
+
+    def refine(self, chosen: NDArray | bool, compute: Callable[[NDArray], NDArray]) -> None:
+        index = ((self.low < self.high) & chosen).nonzero()[0]
+        if len(index):
+            self.low[index] = self.high[index] = compute(self.start[index])
+
+
+NO_CANDIDATES = Candidates(np.empty(0, np.int64), np.empty(0), np.empty(0))
+
+
+def join(parts: list[Candidates]) -> Candidates:
+    if len(parts) < 2:
+        return parts[0] if parts else NO_CANDIDATES
+    return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Selector:
+    """Makes the greedy choice: best first, the earliest on a tie, none closer than `exclusion`.
+
+    It calls `compute` only for picks and for candidates whose bounds leave their order open.
+    A later window can matter only if it is below `limit`, which falls as picks become final.
+    """
+
+    def __init__(
+        self, compute: Callable[[NDArray], NDArray], k: int | None, limit: float, exclusion: int
+    ) -> None:
+        self.limit = limit
+        self._compute, self._k, self._exclusion = compute, k, exclusion
+        self._picks: list[Candidates] = []
+        self._chain: list[Candidates] = []  # the open chain's records, but for the last
+        self._leader = NO_CANDIDATES
+
+    def feed(self, candidates: Candidates, frontier: float = math.inf) -> None:
+        """Take the next candidates. All windows that start before `frontier` have now been seen."""
+        if len(self._leader.start):
+            candidates = join([self._leader, candidates])
+        if not len(candidates.start):
+            return
+        records, closed = self._records(candidates)
+        if frontier - int(records.start[-1]) >= self._exclusion:
+            self._close(records)
+            self._leader = NO_CANDIDATES
+            return
+        if closed:
+            self._close(records.take(slice(closed)))
+        if len(records.start) - closed > 1:
+            self._chain.append(records.take(np.arange(closed, len(records.start) - 1)))
+        self._leader = records.take(np.array([-1]))
+        if self._k is not None:
+            # Each stretch of two exclusions holds a pick that beats all records before it.
+            horizon = int(records.start[-1]) - 2 * self._exclusion * (self._k + 1)
+            while self._chain and int(self._chain[0].start[-1]) < horizon:
+                del self._chain[0]
+
+    def take_picks(self) -> Candidates:
+        """The final picks since the last call, in time order. With `k`, only the best."""
+        picks, self._picks = join(self._picks), []
+        return picks
+
+    def _records(self, candidates: Candidates) -> tuple[Candidates, int]:
+        records = np.empty(len(candidates.start), np.int64)
+        rounds = 0
+        while True:
+            doubtful = np.zeros(len(records), bool)
+            count, closed, doubt = greedy.find_records(
+                *candidates, self._exclusion, records, doubtful
+            )
+            if not doubt:
+                return candidates.take(records[:count]), closed
+            rounds += 1
+            candidates.refine(doubtful if rounds <= _PATIENT_ROUNDS else True, self._compute)
+
+    def _close(self, records: Candidates) -> None:
+        records, self._chain = join([*self._chain, records]), []
+        picked = np.empty(len(records.start), bool)
+        greedy.mark_picks(records.start, self._exclusion, picked)
+        picks = records.take(picked & (records.low < self.limit))
+        if self._k is not None and len(picks.start) > self._k:
+            picks = picks.take(picks.low <= np.partition(picks.high, self._k - 1)[self._k - 1])
+        if not len(picks.start):
+            return
+        picks.refine(True, self._compute)
+        self._picks.append(picks)
+        if self._k is not None and sum(len(each.start) for each in self._picks) >= self._k:
+            picks = join(self._picks)
+            best = picks.low.argsort(kind="stable")[: self._k]
+            self.limit = min(self.limit, float(picks.low[best[-1]]))
+            best.sort()
+            self._picks = [picks.take(best)]

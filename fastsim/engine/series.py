@@ -1,0 +1,149 @@
+"""One series, of any type and layout, read a slice at a time as rows of float64."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_MOST_CHANNELS_UNQUESTIONED = 16
+
+
+def is_frame(data: Any) -> bool:
+    return hasattr(data, "columns") and hasattr(data, "to_numpy")
+
+
+def as_numbers(data: Any, name: str) -> NDArray:
+    """`data` as a numeric array, not copied if it is one. Missing values become NaN."""
+    if isinstance(data, np.ndarray):
+        array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
+    else:
+        try:
+            array = np.asarray(data)
+        except ValueError as error:
+            raise ValueError(f"{name} must be rectangular: its rows differ in length.") from error
+    if array.dtype.kind == "O" and array.ndim:
+        if hasattr(data, "isna"):  # pandas' nullable types, whose NA is not a float
+            array = np.where(np.asarray(data.isna()), None, array)
+        strangers = (v for v in array.flat if v is not None and not hasattr(v, "__float__"))
+        if (stranger := next(strangers, None)) is not None:
+            raise TypeError(f"{name} must hold numbers only, not {stranger!r:.40}.")
+        array = array.astype(np.float64)
+    if array.dtype.kind not in "biufc":
+        found = f"{data!r:.40}" if array.ndim == 0 else f"values of type {array.dtype}"
+        raise TypeError(f"{name} must be an array of numbers, not {found}.")
+    return array
+
+
+def is_single(dtype: np.dtype) -> bool:
+    return dtype.char in "fF"
+
+
+def result_type(*inputs: Any) -> type[np.floating]:
+    """float32 if all inputs are in single precision, else float64."""
+    return np.float32 if all(is_single(each.dtype) for each in inputs) else np.float64
+
+
+def copy_as_rows(block: NDArray, rows: NDArray, parts: int) -> None:
+    """Copy channels, on the last axis but one, into `parts` rows each. Masked samples are NaN."""
+    values = block.data if isinstance(block, np.ma.MaskedArray) else block
+    if parts == 1:
+        rows[...] = values
+    else:
+        rows[..., 0::2, :], rows[..., 1::2, :] = np.real(values), np.imag(values)
+    if values is not block:
+        rows[..., 0::parts, :][np.ma.getmaskarray(block).reshape(values.shape)] = np.nan
+
+
+class Series:
+    """A checked `(time,)` or `(channels, time)` input.
+
+    A complex channel is read as two rows, real then imaginary. `parts` may be raised to 2 on a
+    real series that is to meet a complex one.
+    """
+
+    def __init__(self, data: Any, name: str, *, allow_complex: bool = False) -> None:
+        self.name = name
+        if isinstance(data, np.ndarray) or hasattr(data, "to_numpy") or not _is_sliceable(data):
+            data = as_numbers(data, name).T if is_frame(data) else as_numbers(data, name)
+        self.data = data
+        self.dtype = np.dtype(data.dtype)
+        shape = tuple(data.shape)
+        if self.dtype.kind not in "biufc":
+            raise TypeError(f"{name} must be an array of numbers, not of type {self.dtype}.")
+        if len(shape) not in (1, 2):
+            raise ValueError(f"{name} must have shape (time,) or (channels, time), not {shape}.")
+        if 0 in shape:
+            raise ValueError(f"{name} is empty: its shape is {shape}.")
+        self.channels, self.length = (1, *map(int, shape))[-2:]
+        self.is_complex = self.dtype.kind == "c"
+        if self.is_complex and not allow_complex:
+            raise TypeError(
+                f"{name} is complex, which this measure does not take. Pass its real part or its "
+                "magnitude, or use euclidean, similb or similb_kernel."
+            )
+        self.parts = 2 if self.is_complex else 1
+
+    @property
+    def rows(self) -> int:
+        return self.channels * self.parts
+
+    def refuse_transposed(self, *, suspect: bool = False) -> None:
+        """Raise if this long series has more channels than samples, and many or is `suspect`."""
+        many = suspect or self.channels > _MOST_CHANNELS_UNQUESTIONED
+        if self.channels > self.length and many:
+            raise ValueError(
+                f"{self.name} has {self.channels} channels of {self.length} samples, so it looks "
+                f"transposed. Time is the last axis: pass {self.name}.T."
+            )
+
+    def _slice(self, start: int, stop: int) -> NDArray:
+        index = (slice(None),) * (len(self.data.shape) - 1) + (slice(start, stop),)
+        return np.asanyarray(self.data[index]).reshape(self.channels, -1)
+
+    def read(self, start: int, stop: int, out: NDArray | None = None) -> NDArray:
+        """A copy of the samples from `start` to `stop`, with gaps left as they are."""
+        if out is None:
+            out = np.empty((self.rows, stop - start))
+        copy_as_rows(self._slice(start, stop), out, self.parts)
+        return out
+
+    def view(self, start: int, stop: int) -> NDArray | None:
+        """What `read` gives, but not copied, where the data has that form. Never write to it."""
+        if type(self.data) is np.ndarray and self.dtype == np.float64 and self.parts == 1:
+            block = self._slice(start, stop)
+            if block.flags.carray:
+                return block
+        return None
+
+    def read_whole(self) -> NDArray:
+        """All samples of a series that may have no gaps, such as a query."""
+        rows = self.read(0, self.length)
+        if not np.isfinite(rows).all():
+            row, index = np.argwhere(~np.isfinite(rows))[0]
+            channel = f" of channel {row // self.parts}" * (self.channels > 1)
+            raise ValueError(
+                f"{self.name} has a gap ({rows[row, index]}) at index {index}{channel}. "
+                "Fill it or cut it off."
+            )
+        return rows
+
+
+def _is_sliceable(data: Any) -> bool:
+    has_dtype = isinstance(getattr(data, "dtype", None), np.dtype)
+    return has_dtype and hasattr(data, "shape") and hasattr(data, "__getitem__")
+
+
+def match_channels(*inputs: Series) -> None:
+    """Check that all have the same channels, and read all as complex if one is."""
+    first = inputs[0]
+    for other in inputs[1:]:
+        if other.channels != first.channels:
+            other.refuse_transposed(suspect=True)
+            first.refuse_transposed(suspect=True)
+            raise ValueError(
+                f"{first.name} has {first.channels} channel(s) but {other.name} has "
+                f"{other.channels}. They must have the same, with time as the last axis."
+            )
+    parts = max(each.parts for each in inputs)
+    for each in inputs:
+        each.parts = parts

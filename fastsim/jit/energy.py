@@ -1,0 +1,85 @@
+"""The cross-energy operator Ψ, and the terms that SimilB and its kernel sum."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiler import inline, kernel
+from .lanes import absolute, add, where
+from .special import hypot
+
+
+@inline
+def _psi_at(x: NDArray, y: NDArray, first: int, spacing: int) -> float:
+    """Equation 10 on the stencil that starts at `first`, in differences so that no offset cancels."""
+    before, at, after = np.uint64(first), np.uint64(first + spacing), np.uint64(first + 2 * spacing)
+    x_up, x_down = x[after] - x[at], x[before] - x[at]
+    y_up, y_down = y[after] - y[at], y[before] - y[at]
+    level = x[at] * (y_up + y_down) + y[at] * (x_up + x_down)
+    return -0.5 * (level + (x_up * y_down + x_down * y_up))
+
+
+@kernel
+def cross_energy(
+    x: NDArray, y: NDArray, spacing: int, symmetric: bool, factor: float, out: NDArray
+) -> None:
+    """`factor` times Ψ, summed over the rows, for each stencil in turn. A gap gives NaN."""
+    for row in range(len(x)):
+        u, v = x[row], y[row]
+        for i in range(len(out)):
+            value = _psi_at(u, v, i, spacing)
+            if symmetric:
+                middle = _psi_at(u, v, i + spacing, spacing)
+                value = 0.25 * (value + _psi_at(u, v, i + 2 * spacing, spacing)) + 0.5 * middle
+            value = value * factor + value * 0.0
+            out[i] = value if row == 0 else out[i] + value
+
+
+@kernel
+def combine_energies(first: NDArray, second: NDArray) -> None:
+    """Replace `first` by the terms of SimilB's denominator."""
+    for i in range(len(first)):
+        first[i] = hypot(first[i], second[i])
+
+
+@kernel
+def slope_products(x: NDArray, y: NDArray, spacing: int, out: NDArray) -> None:
+    """dx·dy of the SimilB kernel, summed over the rows. A gap gives NaN."""
+    for row in range(len(x)):
+        u, v = x[row], y[row]
+        u_later, v_later = u[2 * spacing :], v[2 * spacing :]
+        for i in range(len(out)):
+            value = (u_later[i] - u[i]) * (v_later[i] - v[i])
+            value += value * 0.0
+            out[i] = value if row == 0 else out[i] + value
+
+
+@kernel
+def sum_defined(terms: NDArray, guide: NDArray) -> tuple[float, float]:
+    """The sum of `terms` where `guide` is not NaN, and how many those are."""
+    total = count = 0.0
+    for i in range(len(terms)):
+        defined = absolute(guide[i]) < np.inf
+        total = add(total, where(defined, terms[i], 0.0))
+        count = add(count, where(defined, 1.0, 0.0))
+    return total, count
+
+
+@inline
+def similb_ratio(numerator: float, denominator: float) -> float:
+    return where(denominator == 0.0, 0.0, np.sqrt(2.0) * numerator / denominator)
+
+
+@kernel
+def similb_ratios(numerators: NDArray, denominators: NDArray, out: NDArray) -> None:
+    for i in range(len(out)):
+        out[i] = similb_ratio(numerators[i], denominators[i])
+
+
+@kernel
+def kernel_ratios(xy: NDArray, xx: NDArray, yy: NDArray, out: NDArray) -> None:
+    for i in range(len(out)):
+        norm = hypot(xx[i], yy[i])
+        ratio = np.sqrt(2.0) * xy[i] / norm
+        # Twins give exactly 1, and rounding never leaves the kernel's range.
+        out[i] = where((xy[i] == xx[i]) & (xy[i] == yy[i]) | (ratio > 1.0), 1.0, ratio)
+        out[i] = where(ratio < -1.0, -1.0, out[i])

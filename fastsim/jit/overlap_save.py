@@ -1,0 +1,38 @@
+"""The steps round the FFT in a sliding dot product."""
+
+from numpy.typing import NDArray
+
+from .compiler import kernel
+from .lanes import add, sqrt
+
+CENTRE, NORM = range(2)
+
+
+@kernel
+def cut_blocks(rows: NDArray, hop: int, blocks: NDArray, summary: NDArray) -> None:
+    """Copy out overlapping blocks less their means, and note each one's CENTRE and NORM."""
+    size = blocks.shape[2]
+    for row in range(blocks.shape[0]):
+        for index in range(blocks.shape[1]):
+            source, block = rows[row, index * hop : index * hop + size], blocks[row, index]
+            first, total, squares = source[0], 0.0, 0.0
+            for i in range(len(source)):
+                total = add(total, source[i] - first)
+            centre = first + total / len(source)
+            for i in range(len(source)):
+                deviation = source[i] - centre
+                block[i] = deviation
+                squares = add(squares, deviation * deviation)
+            rest = block[len(source) :]
+            for i in range(len(rest)):
+                rest[i] = 0.0
+            # The constant stands for squares lost to underflow.
+            summary[CENTRE, row, index], summary[NORM, row, index] = centre, sqrt(squares + 1e-300)
+
+
+@kernel
+def multiply(spectra: NDArray, response: NDArray, product: NDArray) -> None:
+    for row in range(spectra.shape[0]):
+        for block in range(spectra.shape[1]):
+            for i in range(spectra.shape[2]):
+                product[row, block, i] = spectra[row, block, i] * response[row, i]

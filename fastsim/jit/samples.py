@@ -1,0 +1,137 @@
+"""Plain passes over samples: gaps, gathering windows, z-normalising."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiler import inline, kernel
+from .lanes import absolute, add, maximum, sqrt, where
+from .special import HUGE, TINY, unit_gain
+
+_MOST_TIES_A_PERIOD = 64
+
+
+@inline
+def largest(rows: NDArray) -> float:
+    """The largest finite magnitude."""
+    peak = 0.0
+    for row in range(rows.shape[0]):
+        for i in range(rows.shape[1]):
+            size = absolute(rows[row, i])
+            peak = maximum(peak, where(size < np.inf, size, 0.0))
+    return peak
+
+
+@kernel
+def peak(rows: NDArray) -> float:
+    return largest(rows)
+
+
+@kernel
+def has_gaps(rows: NDArray) -> bool:
+    total = 0.0
+    for row in range(rows.shape[0]):
+        for i in range(rows.shape[1]):
+            total = add(total, rows[row, i] * 0.0)
+    return total != 0.0
+
+
+@kernel
+def bridge_gaps(rows: NDArray, gaps_before: NDArray) -> None:
+    """Hold each row's level through its gaps, and count the times with a gap before each index."""
+    for i in range(len(gaps_before)):
+        gaps_before[i] = 0
+    for row in range(rows.shape[0]):
+        level = 0.0
+        for i in range(rows.shape[1]):
+            if absolute(rows[row, i]) < np.inf:
+                level = rows[row, i]
+                break
+        for i in range(rows.shape[1]):
+            if absolute(rows[row, i]) < np.inf:
+                level = rows[row, i]
+            else:
+                rows[row, i] = level
+                gaps_before[i + 1] = 1
+    total = 0
+    for i in range(len(gaps_before)):
+        total += gaps_before[i]
+        gaps_before[i] = total
+
+
+@kernel
+def gather(rows: NDArray, starts: NDArray, windows: NDArray) -> None:
+    for index in range(len(starts)):
+        for row in range(rows.shape[0]):
+            source, target = rows[row, starts[index] :], windows[index, row]
+            for i in range(len(target)):
+                target[i] = source[i]
+
+
+@kernel
+def find_repeats(
+    rows: NDArray, starts: NDArray, length: int, distinct: NDArray, origin: NDArray
+) -> int:
+    """List the windows that are not seen to repeat an earlier one, and map each window to one.
+
+    A run of samples equal to those one period earlier is checked once, not once a window, so
+    constant and periodic data cost O(1) a window. Returns how many are listed.
+    """
+    count, back, period, equal_until = 0, 1, 0, 0
+    for index in range(len(starts)):
+        start, stop = starts[index], starts[index] + length
+        if index >= back:
+            lag = start - starts[index - back]
+            if lag != period or equal_until < start:
+                period, equal_until = lag, start
+            same = True
+            while same and equal_until < stop:
+                for row in range(rows.shape[0]):
+                    same &= rows[row, equal_until] == rows[row, equal_until - period]
+                equal_until += same
+            if same:
+                origin[index] = origin[index - back]
+                continue
+            back = back % min(index + 1, _MOST_TIES_A_PERIOD) + 1
+        distinct[count], origin[index] = start, count
+        count += 1
+    return count
+
+
+@inline
+def _centre(row: NDArray) -> None:
+    # Taking a sample off first is exact on an offset, and leaves a flat row all zeros.
+    first, total = row[0], 0.0
+    for i in range(len(row)):
+        total = add(total, row[i] - first)
+    mean = total / len(row)
+    for i in range(len(row)):
+        row[i] = (row[i] - first) - mean
+
+
+@inline
+def _sum_of_squares(rows: NDArray, gain: float) -> float:
+    total = 0.0
+    for row in range(rows.shape[0]):
+        for i in range(rows.shape[1]):
+            scaled = rows[row, i] * gain
+            total = add(total, scaled * scaled)
+    return total
+
+
+@kernel
+def standardise(groups: NDArray, centre: bool, target: float) -> None:
+    """Scale each group of rows in place to the sum of squares `target`. Zeros stay zeros."""
+    for index in range(len(groups)):
+        rows = groups[index]
+        if centre:
+            for row in range(len(rows)):
+                _centre(rows[row])
+        gain = 1.0
+        total = _sum_of_squares(rows, gain)
+        if not TINY < total < HUGE:
+            gain = unit_gain(largest(rows))
+            total = _sum_of_squares(rows, gain)
+        scale = sqrt(target / total) if total > 0.0 else 0.0
+        for row in range(rows.shape[0]):
+            for i in range(rows.shape[1]):
+                rows[row, i] = rows[row, i] * gain * scale

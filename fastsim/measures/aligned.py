@@ -1,0 +1,174 @@
+"""Similarity of two aligned signals, in a sliding window or over their whole length."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.aligned import Fill, Pair
+from ..engine.scratch import Scratch
+from ..jit import energy, fft, pearson, samples, sliding
+from .stencil import Stencil
+
+_SAFE_EXPONENT = 200  # peaks within 2^±200 leave room for products, also of much quieter samples
+
+
+def _in_range(*signals: NDArray) -> tuple[list[NDArray], int]:
+    """The signals over one power of two that keeps their products in range, and its exponent."""
+    peak = max(samples.peak(each) for each in signals)
+    exponent = math.frexp(peak)[1] if peak else -2000
+    if not peak or abs(exponent) < _SAFE_EXPONENT:
+        return list(signals), 0 if peak else exponent
+    return [np.ldexp(each, -exponent) for each in signals], exponent
+
+
+def _window_sums(terms: NDArray, window: int, scratch: Scratch) -> NDArray:
+    sums = scratch.array("sums", (len(terms) + 1, terms.shape[1] - window + 1))
+    for row in range(0, len(terms), 2):
+        other = terms[min(row + 1, len(terms) - 1)]
+        sliding.window_sums(sliding.values)(terms[row], other, window, sums[row], sums[row + 1])
+    return sums[:-1]
+
+
+def _curve(pair: Pair, fill: Fill, stencil_reach: int, stencil_lead: int, window: int) -> NDArray:
+    most = pair.length - stencil_reach
+    if window > most:
+        raise ValueError(f"window={window} does not fit: these signals allow at most {most}.")
+    return pair.curve(fill, stencil_reach + window - 1, stencil_lead + window // 2)
+
+
+def psi_curve(pair: Pair, stencil: Stencil, window: int, factor: float) -> NDArray:
+    def fill(x: NDArray, y: NDArray, scratch: Scratch, out: NDArray) -> None:
+        if window == 1:
+            stencil.psi(x, y, out, factor)
+        else:
+            terms = scratch.array("terms", (1, len(out) + window - 1))
+            stencil.psi(x, y, terms[0], factor / window)
+            out[...] = _window_sums(terms, window, scratch)[0]
+
+    return _curve(pair, fill, stencil.reach, stencil.lead, window)
+
+
+class EnergyRatio:
+    """A similarity that is a ratio of sums of terms, each of which is a product of two samples."""
+
+    def __init__(self, stencil: Stencil) -> None:
+        self.stencil = stencil
+
+    def fill_terms(self, x: NDArray, y: NDArray, terms: NDArray) -> NDArray:
+        """The terms to sum, in some of three rows. The first is NaN wherever any is."""
+        raise NotImplementedError
+
+    def ratios(self, sums: NDArray, out: NDArray) -> None:
+        raise NotImplementedError
+
+    def _terms(self, x: NDArray, y: NDArray, scratch: Scratch) -> tuple[NDArray, int]:
+        (x, y), exponent = _in_range(x, y)
+        terms = scratch.array("terms", (3, x.shape[1] - self.stencil.reach))
+        return self.fill_terms(x, y, terms), 2 * exponent
+
+    def curve(self, pair: Pair, window: int) -> NDArray:
+        def fill(x: NDArray, y: NDArray, scratch: Scratch, out: NDArray) -> None:
+            self.ratios(_window_sums(self._terms(x, y, scratch)[0], window, scratch), out)
+
+        return _curve(pair, fill, self.stencil.reach, self.stencil.lead, window)
+
+    def overall(self, pair: Pair) -> float:
+        def summarise(x: NDArray, y: NDArray, scratch: Scratch) -> tuple[list[float], float, int]:
+            terms, exponent = self._terms(x, y, scratch)
+            totals = [energy.sum_defined(row, terms[0]) for row in terms]
+            return [total for total, _ in totals], totals[0][1], exponent
+
+        totals, counts, exponents = zip(*pair.partials(summarise, self.stencil.reach), strict=True)
+        if not any(counts):
+            return math.nan
+        scaled = np.ldexp(totals, np.subtract(exponents, max(exponents))[:, None])
+        out = np.empty(1)
+        self.ratios(scaled.sum(axis=0)[:, None], out)
+        return float(out[0])
+
+
+class AlignedSimilB(EnergyRatio):
+    def fill_terms(self, x: NDArray, y: NDArray, terms: NDArray) -> NDArray:
+        for row, signals in enumerate(((x, y), (x, x), (y, y))):
+            self.stencil.psi(*signals, terms[row])
+        energy.combine_energies(terms[1], terms[2])
+        return terms[:2]
+
+    def ratios(self, sums: NDArray, out: NDArray) -> None:
+        energy.similb_ratios(*sums, out)
+
+
+class AlignedKernel(EnergyRatio):
+    def fill_terms(self, x: NDArray, y: NDArray, terms: NDArray) -> NDArray:
+        for row, signals in enumerate(((x, y), (x, x), (y, y))):
+            energy.slope_products(*signals, self.stencil.spacing, terms[row])
+        return terms
+
+    def ratios(self, sums: NDArray, out: NDArray) -> None:
+        energy.kernel_ratios(*sums, out)
+
+
+def correlation_curve(pair: Pair, window: int) -> NDArray:
+    def fill(x: NDArray, y: NDArray, scratch: Scratch, out: NDArray) -> None:
+        sums = scratch.array("sums", (6, len(out)))
+        about_pivots = sliding.window_sums(sliding.deviations)
+        out[...] = 0.0
+        for row in range(len(x)):
+            u, v = (_in_range(each[row : row + 1])[0][0][0] for each in (x, y))
+            about_pivots(u, u, window, sums[0], sums[1])
+            about_pivots(v, v, window, sums[2], sums[3])
+            about_pivots(u, v, window, sums[5], sums[4])
+            pearson.add_correlations(sums, window, 1 / len(x), out)
+
+    return _curve(pair, fill, 0, 0, window)
+
+
+def overall_correlation(pair: Pair) -> float:
+    def summarise(x: NDArray, y: NDArray, scratch: Scratch) -> NDArray:
+        summary = np.empty((len(x), 10))
+        for row in range(len(x)):
+            ([u], x_exponent), ([v], y_exponent) = (_in_range(s[row : row + 1]) for s in (x, y))
+            summary[row] = *pearson.shared_moments(u[0], v[0]), x_exponent, y_exponent
+        return summary
+
+    by_channel = np.array(pair.partials(summarise, 0)).transpose(1, 0, 2)
+    ratios = [
+        _merged_correlation(*tiles[tiles[:, 0] > 0].T) for tiles in by_channel if tiles[:, 0].any()
+    ]
+    return sum(ratios) / len(ratios) if ratios else math.nan
+
+
+def _merged_correlation(counts: NDArray, *columns: NDArray) -> float:
+    """Pool the tiles' `shared_moments`, each of which is in its own power of two."""
+    x_first, x_shift, y_first, y_shift, xx, yy, xy, x_exponent, y_exponent = columns
+
+    def gains_and_steps(
+        first: NDArray, shift: NDArray, exponent: NDArray
+    ) -> tuple[NDArray, NDArray]:
+        gains = np.exp2(exponent - exponent.max())
+        means = (first * gains - first[0] * gains[0]) + shift * gains
+        return gains, means - counts @ means / counts.sum()
+
+    x_gain, x_step = gains_and_steps(x_first, x_shift, x_exponent)
+    y_gain, y_step = gains_and_steps(y_first, y_shift, y_exponent)
+    return pearson.correlation(
+        xy @ (x_gain * y_gain) + counts @ (x_step * y_step),
+        xx @ x_gain**2 + counts @ x_step**2,
+        yy @ y_gain**2 + counts @ y_step**2,
+    )
+
+
+def analytic_signal(rows: NDArray) -> NDArray:
+    """x + j·Hilbert(x) for each row, taking each run between gaps on its own."""
+    result = np.full(rows.shape, np.nan, np.complex128)
+    for row, target in zip(rows, result, strict=True):
+        edges = np.flatnonzero(np.diff(np.isfinite(row), prepend=False, append=False))
+        for start, stop in edges.reshape(-1, 2):
+            run = row[None, start:stop]
+            spectrum = fft.rfft(run - run[0, 0]) * (-1j / run.size)
+            spectrum[0, 0] = 0
+            if run.size % 2 == 0:
+                spectrum[0, -1] = 0
+            target[start:stop] = run[0] + 1j * fft.irfft(spectrum, np.empty(run.shape))[0]
+    return result

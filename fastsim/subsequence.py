@@ -1,0 +1,100 @@
+"""A query in a long series."""
+
+import functools
+import math
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from .engine import checks, scan
+from .engine.pool import Pool
+from .engine.selection import Selector
+from .engine.series import Series, match_channels, result_type
+from .measures.base import Layout, Probe
+from .measures.table import Metric, find_metric
+from .results import Matches
+
+
+def _probe(
+    query: Series, series: Series, metric: Metric, normalize: bool, params: dict[str, Any]
+) -> Probe:
+    series.refuse_transposed(suspect=query.length > series.length)
+    if query.length > series.length:
+        raise ValueError(
+            f"{query.name} ({query.length} samples) is longer than series ({series.length}). "
+            "The query comes first, then the series."
+        )
+    measure = metric.bind(Layout(query.channels, query.length, query.parts), normalize, params)
+    single = result_type(query, series).__name__ == "float32"
+    return measure.probe(query.read_whole(), series.length - query.length + 1, single)
+
+
+def _inputs(query: ArrayLike, series: ArrayLike, metric: Metric) -> tuple[Series, Series]:
+    pair = (
+        Series(query, "query", allow_complex=metric.takes_complex),
+        Series(series, "series", allow_complex=metric.takes_complex),
+    )
+    match_channels(*pair)
+    return pair
+
+
+def profile(
+    query: ArrayLike,
+    series: ArrayLike,
+    metric: str = "euclidean",
+    *,
+    normalize: bool = False,
+    out: NDArray | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> NDArray:
+    """The distance from `query` to every window of `series`."""
+    pool, row = Pool(workers, progress), find_metric(metric)
+    pattern, source = _inputs(query, series, row)
+    probe = _probe(pattern, source, row, normalize, params)
+    shape = (source.length - pattern.length + 1,)
+    instead = "Use search, or pass a memory map as out."
+    out = checks.output(
+        out, shape, result_type(pattern, source), instead, pattern.data, source.data
+    )
+    scan.fill_profile(probe, source, out, pool)
+    return out
+
+
+def search(
+    query: ArrayLike,
+    series: ArrayLike,
+    metric: str = "euclidean",
+    *,
+    k: int | None = None,
+    max_distance: float | None = None,
+    exclusion: int | None = None,
+    normalize: bool = False,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> Matches:
+    """The windows of `series` that are nearest to `query`."""
+    pool, row = Pool(workers, progress), find_metric(metric)
+    pattern, source = _inputs(query, series, row)
+    probe = _probe(pattern, source, row, normalize, params)
+    if k is not None:
+        k = checks.count("k", k)
+    elif max_distance is None:
+        k = 1
+    if max_distance is None:
+        max_distance = math.inf
+    max_distance = checks.number("max_distance", max_distance, probe.measure.least, infinite=True)
+    exclusion = probe.length if exclusion is None else checks.count("exclusion", exclusion, 0)
+    compute = functools.partial(scan.reread_keys, probe, source)
+    selector = Selector(
+        compute, k, probe.measure.key_limit(max_distance), min(max(exclusion, 1), source.length)
+    )
+    scan.select([probe], [selector], source, pool)
+    picks = selector.take_picks()
+    picks = picks.take(picks.low.argsort(kind="stable"))
+    distance = probe.distances(picks.low).astype(result_type(pattern, source))
+    within = distance <= max_distance
+    start = picks.start[within]
+    return Matches(start, start + probe.length, distance[within], row.name, normalize)
