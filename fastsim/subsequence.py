@@ -49,7 +49,36 @@ def profile(
     progress: bool = False,
     **params: Any,
 ) -> NDArray:
-    """The distance from `query` to every window of `series`."""
+    """The distance from `query` to every window of `series`.
+
+    Parameters
+    ----------
+    query
+        `(time,)` or `(channels, time)`, with no gaps.
+    series
+        The same channels, at least as long. NaN, inf and masked samples are gaps.
+    metric
+        A name from the table of measures. `params` are its parameters, such as `p=3`.
+    normalize
+        Z-normalise the query and each window, channel by channel, so that only shape counts.
+    out
+        Where to put the result, such as a memory map.
+    workers
+        How many threads to use. The default is all usable cores.
+    progress
+        Show a progress bar on standard error.
+
+    Returns
+    -------
+    numpy.ndarray
+        One distance for each start, and `inf` where the window touches a gap.
+
+    Examples
+    --------
+    >>> import fastsim as fs
+    >>> fs.profile([1, 3, 2, 5], [4, 0, 1, 3, 2, 5, 0, 2], "manhattan").tolist()
+    [9.0, 7.0, 0.0, 11.0, 8.0]
+    """
     pool, row = Pool(workers, progress), find_metric(metric)
     pattern, source = _inputs(query, series, row)
     probe = _probe(pattern, source, row, normalize, params)
@@ -75,7 +104,32 @@ def search(
     progress: bool = False,
     **params: Any,
 ) -> Matches:
-    """The windows of `series` that are nearest to `query`."""
+    """The windows of `series` that are nearest to `query`.
+
+    The choice is greedy and exact: the best window first, the lowest start on a tie, and each pick
+    removes every start closer to it than `exclusion`. The other options are `profile`'s.
+
+    Parameters
+    ----------
+    k
+        The most matches to return. It is 1 if there is no `max_distance` either.
+    max_distance
+        The largest distance that counts as a match.
+    exclusion
+        The least number of samples between two matches' starts. The default is the query's
+        length, so that no matches overlap.
+
+    Returns
+    -------
+    Matches
+        Best first. It may be empty.
+
+    Examples
+    --------
+    >>> import fastsim as fs
+    >>> fs.search([10, 30, 20, 50], [4, 0, 1, 3, 2, 5, 0, 2], normalize=True).start.tolist()
+    [2]
+    """
     pool, row = Pool(workers, progress), find_metric(metric)
     pattern, source = _inputs(query, series, row)
     probe = _probe(pattern, source, row, normalize, params)

@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import checks, tiles
-from .pool import Pool
+from .pool import Pool, spans
 from .scratch import Scratch
 from .series import Series, match_channels, result_type
 
 Fill = Callable[[NDArray, NDArray, Scratch, NDArray], object]
-
-_SHARE = 2  # two signals and their terms share the cache
 
 
 class Pair:
@@ -47,8 +45,8 @@ class Pair:
             return task(start, stop, x, y, scratch)
 
         count = self.length - reach
-        step = tiles.tile_length(count, self.x.rows * _SHARE, reach)
-        self._pool.run(read_and_run, count, step, collect)
+        step = tiles.tile_length(count, self.x.rows, reach)
+        self._pool.run(read_and_run, spans(count, step), collect)
 
     def curve(self, fill: Fill, reach: int, lead: int) -> NDArray:
         """What `fill(x, y, scratch, out)` gives each position, `lead` samples on, in NaN."""

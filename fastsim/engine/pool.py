@@ -7,7 +7,7 @@ several threads, and Ctrl-C.
 import contextlib
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -25,6 +25,15 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def spans(total: int, step: int, first_step: int | None = None) -> list[int]:
+    """The edges that cut `range(total)` into steps, which may grow from a `first_step`."""
+    edges, size = [0], first_step or step
+    while size < step and edges[-1] + size < total:
+        edges.append(edges[-1] + size)
+        size = max(size, edges[-1] // 2)
+    return [*edges[:-1], *range(edges[-1], total, step), total]
+
+
 class Pool:
     """How one call runs: its `workers` and whether it shows `progress`."""
 
@@ -39,24 +48,23 @@ class Pool:
     def run(
         self,
         task: Task,
-        total: int,
-        step: int,
+        edges: Sequence[int],
         collect: Callable[[Any], object] | None = None,
         unit: str = "samples",
     ) -> None:
-        """Call `task(start, stop, scratch)` on each span of `step` in `range(total)`.
+        """Call `task(start, stop, scratch)` on the span between each two successive `edges`.
 
         `collect` gets the results one at a time and in order, so no result depends on the workers.
         """
-        if total <= step and not self.progress:
+        if len(edges) == 2 and not self.progress:
             with Scratch.borrow() as scratch:
-                result = task(0, total, scratch)
+                result = task(edges[0], edges[1], scratch)
             if collect:
                 collect(result)
             return
-        workers = min(self.workers, -(-total // step))
-        with self.meter(total, unit) as advance:
-            queue = _Queue(task, total, step, collect, advance, _LEAD * workers)
+        workers = min(self.workers, len(edges) - 1)
+        with self.meter(edges[-1] - edges[0], unit) as advance:
+            queue = _Queue(task, edges, collect, advance, _LEAD * workers)
             with ThreadPoolExecutor(max(workers - 1, 1)) as threads:
                 try:
                     helpers = [threads.submit(queue.work) for _ in range(workers - 1)]
@@ -82,14 +90,13 @@ class _Queue:
     def __init__(
         self,
         task: Task,
-        total: int,
-        step: int,
+        edges: Sequence[int],
         collect: Callable[[Any], object] | None,
         advance: Callable[[int], object],
         lead: int,
     ) -> None:
-        self._task, self._total, self._step = task, total, step
-        self._collect, self._advance, self._lead = collect, advance, lead * step
+        self._task, self._edges, self._total = task, edges, len(edges) - 1
+        self._collect, self._advance, self._lead = collect, advance, lead
         self._handed_out = self._collected = 0
         self._finished: dict[int, Any] = {}
         self._turn = threading.Condition()
@@ -102,9 +109,10 @@ class _Queue:
     def work(self) -> None:
         try:
             with Scratch.borrow() as scratch:
-                while (start := self._next()) is not None:
-                    stop = min(start + self._step, self._total)
-                    self._finish(start, self._task(start, stop, scratch))
+                while (index := self._next()) is not None:
+                    result = self._task(self._edges[index], self._edges[index + 1], scratch)
+                    self._finished[index] = result
+                    self._collect_finished()
         except BaseException:
             self.stop()
             raise
@@ -115,22 +123,21 @@ class _Queue:
                 self._turn.wait()
             if self._handed_out >= self._total:
                 return None
-            self._handed_out += self._step
-            return self._handed_out - self._step
+            self._handed_out += 1
+            return self._handed_out - 1
 
-    def _finish(self, start: int, result: Any) -> None:
-        with self._turn:
-            self._finished[start] = result
-        # Only the holder of the oldest result gets past the test, so `collect` runs in one thread
-        # at a time, and outside the lock, where it holds up no other worker.
+    def _collect_finished(self) -> None:
+        # Only the thread that takes the oldest result can go on, so `collect` runs in one thread
+        # at a time, yet outside the lock, where it holds up no other worker.
         while True:
             with self._turn:
-                if self._collected not in self._finished:
+                index = self._collected
+                if index not in self._finished:
                     return
-                result = self._finished.pop(self._collected)
+                result = self._finished.pop(index)
             if self._collect:
                 self._collect(result)
-            self._advance(min(self._step, self._total - self._collected))
+            self._advance(self._edges[index + 1] - self._edges[index])
             with self._turn:
-                self._collected += self._step
+                self._collected += 1
                 self._turn.notify_all()

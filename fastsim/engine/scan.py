@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from ..jit import brackets, samples
 from ..jit.brackets import HIGH, LOW
-from .pool import Pool
+from .pool import Pool, spans
 from .scratch import Scratch
 from .selection import NO_CANDIDATES, Candidates, Selector
 from .series import Series
 from .tiles import Tile
 
 _GATHERED_SAMPLES = 1 << 15
+_FIRST_TILE = 1 << 15
 
 
 class Probe(Protocol):
@@ -61,7 +62,10 @@ def reread_keys(probe: Probe, series: Series, starts: NDArray) -> NDArray:
 
 def _bounds(probe: Probe, tile: Tile, limit: float) -> NDArray:
     bounds = tile.array("bounds", 2, tile.span)
-    probe.bracket(tile, limit, bounds)
+    if samples.is_flat(tile.rows):
+        bounds[...] = direct_keys(probe, tile.rows, np.zeros(1, np.int64))
+    else:
+        probe.bracket(tile, limit, bounds)
     if tile.gaps_before is not None:
         brackets.exclude_gaps(tile.gaps_before, probe.length, bounds)
     return bounds
@@ -83,7 +87,7 @@ def tile_candidates(probe: Probe, tile: Tile, start: int, count: int, limit: flo
         return NO_CANDIDATES
     bounds = _bounds(probe, tile, limit)
     starts = tile.array("starts", tile.span, dtype=np.int64)
-    found = brackets.shortlist(bounds, count, limit, starts, bounds)
+    found = brackets.shortlist(bounds, count, limit, starts)
     if not found:
         return NO_CANDIDATES
     candidates = Candidates(starts[:found], bounds[LOW, :found], bounds[HIGH, :found])
@@ -98,7 +102,7 @@ def fill_profile(probe: Probe, series: Series, out: Any, pool: Pool) -> None:
         tile = Tile.read(series, start, stop, probe.length - 1, scratch)
         out[start:stop] = tile_profile(probe, tile, stop - start)
 
-    pool.run(task, series.length - probe.length + 1, probe.tile_length)
+    pool.run(task, spans(series.length - probe.length + 1, probe.tile_length))
 
 
 def select(
@@ -122,4 +126,6 @@ def select(
         for (_, selector), candidates in zip(jobs, result[0], strict=True):
             selector.feed(candidates, result[1])
 
-    pool.run(task, total, longest.tile_length, collect)
+    # Small first tiles find a limit early, so that few windows are computed with none.
+    first_step = max(_FIRST_TILE, 8 * longest.length)
+    pool.run(task, spans(total, longest.tile_length, first_step), collect)

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-_KEPT_BYTES = 32 << 20  # a worker's arrays outlive the call only up to this size
+_KEPT_BYTES = 48 << 20  # a worker's arrays outlive the call only up to this size
 _CACHE_LINE = 64
 _idle: list["Scratch"] = []
 

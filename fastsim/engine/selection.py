@@ -1,4 +1,4 @@
-"""Exact best-k and threshold selection with exclusion, over candidates that arrive in time order."""
+"""Exact best-k and threshold selection with exclusion, over candidates in time order."""
 
 import math
 from collections.abc import Callable

@@ -11,7 +11,7 @@ from ..jit.lanes import LANES, whole_lanes
 from .scratch import Scratch
 from .series import Series
 
-TILE_LENGTH = 1 << 16
+TILE_LENGTH = 1 << 17
 """Samples in a tile, over all rows: few enough for the cache, and enough to hide Python's share."""
 DIRECT_WORK = 1 << 14
 """Jobs of up to this many sample comparisons are computed directly, with no fast path."""
@@ -120,18 +120,19 @@ class Tile:
 
         return self.derive("differences", lag, compute)
 
-    def statistics(self, width: int) -> Statistics:
-        """Every window's mean and spread, in the planes that `jit.sliding` names."""
+    def statistics(self, width: int, scaled: bool = True) -> Statistics:
+        """Every window's mean, spread and, if `scaled`, scale, as `jit.sliding` lays them out."""
 
         def compute() -> Statistics:
             planes = self.array("statistics", sliding.STATISTICS, len(self.rows), self.span)
             sums = sliding.window_sums(sliding.deviations)
             for index, row in enumerate(self.rows):
-                sums(row, row, width, planes[sliding.SHIFT, index], planes[sliding.SPREAD, index])
-            all_vary = sliding.finish_statistics(self.rows, width, self.parts, planes)
+                pivot, shift, spread = planes[: sliding.SCALE, index]
+                sums(row, row, width, shift, spread, pivot)
+            all_vary = sliding.finish_statistics(self.rows, width, self.parts, scaled, planes)
             return Statistics(planes, all_vary)
 
-        return self.derive("statistics", width, compute)
+        return self.derive("statistics", (width, scaled), compute)
 
     def segment_means(self, width: int, level: int) -> NDArray:
         def compute() -> NDArray:

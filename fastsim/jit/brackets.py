@@ -43,13 +43,14 @@ def midpoints(bounds: NDArray, count: int, tolerance: float, loose: NDArray) -> 
 
 
 @kernel
-def shortlist(bounds: NDArray, count: int, limit: float, starts: NDArray, kept: NDArray) -> int:
-    """Copy out the windows that may lie below `limit`. Returns how many."""
-    found = 0
+def shortlist(bounds: NDArray, count: int, limit: float, starts: NDArray) -> int:
+    """Move the windows that may lie below `limit` to the front, and list them. Returns how many."""
+    found = np.uint64(0)
     for i in range(0, count, LANES):
-        if not every(load(bounds, (LOW, i)) >= limit):
-            for n in range(i, min(i + LANES, count)):
-                starts[found] = n
-                kept[LOW, found], kept[HIGH, found] = bounds[LOW, n], bounds[HIGH, n]
-                found += bounds[LOW, n] < limit
-    return found
+        if every(load(bounds, (LOW, i)) >= limit):
+            continue
+        for n in range(np.uint64(i), np.uint64(min(i + LANES, count))):
+            low, high = bounds[LOW, n], bounds[HIGH, n]
+            starts[found], bounds[LOW, found], bounds[HIGH, found] = n, low, high
+            found += np.uint64(low < limit)
+    return np.int64(found)

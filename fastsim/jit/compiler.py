@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.extending import register_jitable
+from numba import extending
 
 Kernel = Callable[..., Any]
 Function = TypeVar("Function", bound=Kernel)
@@ -36,4 +36,9 @@ def kernel(function: Kernel, *variant: object) -> Kernel:
 
 def inline(function: Function) -> Function:
     """Make `function` callable from kernels, and from a factory's closure with a warm cache."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return extending.register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def intrinsic(definition: Kernel) -> Kernel:
+    """Numba's decorator, whose own annotations count the typing context as an argument."""
+    return extending.intrinsic(definition)

@@ -10,7 +10,7 @@ from .special import hypot
 
 @inline
 def _psi_at(x: NDArray, y: NDArray, first: int, spacing: int) -> float:
-    """Equation 10 on the stencil that starts at `first`, in differences so that no offset cancels."""
+    """Equation 10 on the stencil that starts at `first`, in differences so no offset cancels."""
     before, at, after = np.uint64(first), np.uint64(first + spacing), np.uint64(first + 2 * spacing)
     x_up, x_down = x[after] - x[at], x[before] - x[at]
     y_up, y_down = y[after] - y[at], y[before] - y[at]

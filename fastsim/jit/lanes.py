@@ -12,7 +12,9 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, config
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from .compiler import intrinsic
 
 Value = Any  # a float or Lanes, inside a kernel
 Emit = Callable[..., ir.Value]
@@ -217,6 +219,41 @@ def every(typing: Any, condition: Any) -> Any:
         return builder.icmp_unsigned("==", builder.bitcast(values[0], bits), bits(-1))
 
     return types.boolean(condition), lower
+
+
+@intrinsic
+def lane(typing: Any, lanes: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        return builder.extract_element(*values)
+
+    return lanes.dtype(lanes, index), lower
+
+
+def _running_sums(backward: bool) -> Emit:
+    def emit(builder: Any, value: ir.Value) -> ir.Value:
+        count = value.type.count
+        identity = value.type([-0.0] * count)
+        for half in (1 << bit for bit in range(count.bit_length() - 1)):
+            # In each group of two halves, one half adds the other's total, at its inner end.
+            inner = [i // (2 * half) * 2 * half + half - (not backward) for i in range(count)]
+            sources = [inner[i] if bool(i & half) != backward else count for i in range(count)]
+            mask = ir.VectorType(cgutils.int32_t, count)(sources)
+            value = builder.fadd(value, builder.shuffle_vector(value, identity, mask))
+        return value
+
+    return emit
+
+
+@intrinsic
+def prefix_sums(typing: Any, lanes: Any) -> Any:
+    """In each lane, the sum of it and all before it."""
+    return elementwise(_running_sums(backward=False), lanes)
+
+
+@intrinsic
+def suffix_sums(typing: Any, lanes: Any) -> Any:
+    """In each lane, the sum of it and all after it."""
+    return elementwise(_running_sums(backward=True), lanes)
 
 
 @intrinsic

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .brackets import LOW, store_bracket
 from .compiler import Kernel, inline, kernel
 from .lanes import (
     LANE_BYTES,
@@ -22,12 +23,12 @@ from .lanes import (
     where,
     widen,
 )
-from .brackets import HIGH, LOW, store_bracket
 from .sliding import CONDITION, PIVOT, SCALE, SHIFT
 from .special import EPSILON, HUGE, TINY, power
 
 RUN = 32
 """Samples summed between two looks at the limit. Summing in runs also bounds the rounding."""
+_COARSE_RUN = 4
 
 
 class Norm(NamedTuple):
@@ -160,7 +161,7 @@ def norm_scan(norm: Norm, precision: str, normalized: bool) -> Kernel:
         cutoff = maximum(
             term((limit + relative * size) * (1.0 + 2.0 * relative) * (1 / gain), p), tiny
         )
-        left = 0
+        left, run_length = 0, RUN if stride == 1 else _COARSE_RUN
         for i in range(0, bounds.shape[1], width):
             if resume and every(load_like(bounds, (LOW, i), zero) >= limit):
                 continue
@@ -183,9 +184,9 @@ def norm_scan(norm: Norm, precision: str, normalized: bool) -> Kernel:
                     shift = fill(zero, load_like(statistics, (SHIFT, row, i), zero) * wide_scale)
                     pivot = fill(zero, load_like(statistics, (PIVOT, row, i), zero))
                     factor = fill(zero, wide_scale)
-                for run in range(0, query.shape[1], RUN):
+                for run in range(0, query.shape[1], run_length):
                     partial = zero
-                    for j in range(run, min(run + RUN, query.shape[1])):
+                    for j in range(run, min(run + run_length, query.shape[1])):
                         samples = load(rows, (row, i + j * stride))
                         if normalized:
                             samples = (samples - pivot) * factor - shift
@@ -198,7 +199,6 @@ def norm_scan(norm: Norm, precision: str, normalized: bool) -> Kernel:
                     break
             if dropped:
                 store(bounds, (LOW, i), nothing + np.inf)
-                store(bounds, (HIGH, i), nothing + np.inf)
                 continue
             distance = root(total, p) * gain
             trusted = (total > tiny) & (total < huge) & (relative < 0.5)

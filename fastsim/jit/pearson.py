@@ -17,8 +17,8 @@ def correlation(xy: float, xx: float, yy: float) -> float:
 
 @kernel
 def add_correlations(sums: NDArray, width: int, weight: float, out: NDArray) -> None:
-    """Add `weight` times each window's r, from its Σx, Σx², Σy, Σy² and Σxy about the pivots."""
-    x, xx, y, yy, xy = sums[0], sums[1], sums[2], sums[3], sums[4]
+    """Add `weight` times each window's r, from Σx, Σx², Σy, Σy², Σx, Σxy about its pivot."""
+    x, xx, y, yy, xy = sums[0], sums[1], sums[2], sums[3], sums[5]
     for i in range(len(out)):
         x_mean, y_mean = x[i] / width, y[i] / width
         ratio = correlation(xy[i] - x_mean * y[i], xx[i] - x_mean * x[i], yy[i] - y_mean * y[i])

@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiler import inline, kernel
-from .lanes import absolute, add, maximum, sqrt, where
+from .lanes import LANES, absolute, add, every, load, maximum, sqrt, where
 from .special import HUGE, TINY, unit_gain
 
 _MOST_TIES_A_PERIOD = 64
+_LOOK_AHEAD = 512
 
 
 @inline
@@ -67,6 +68,25 @@ def gather(rows: NDArray, starts: NDArray, windows: NDArray) -> None:
                 target[i] = source[i]
 
 
+@inline
+def _end_of_repeat(rows: NDArray, period: int, start: int, stop: int) -> int:
+    """The first time from `start` that differs from one `period` before, or else `stop`."""
+    stop = min(stop, rows.shape[1])
+    for row in range(len(rows)):
+        i = start
+        while i + LANES <= stop and every(load(rows, (row, i)) == load(rows, (row, i - period))):
+            i += LANES
+        while i < stop and rows[row, i] == rows[row, i - period]:
+            i += 1
+        stop = i
+    return stop
+
+
+@kernel
+def is_flat(rows: NDArray) -> bool:
+    return _end_of_repeat(rows, 1, 1, rows.shape[1]) == rows.shape[1]
+
+
 @kernel
 def find_repeats(
     rows: NDArray, starts: NDArray, length: int, distinct: NDArray, origin: NDArray
@@ -80,16 +100,13 @@ def find_repeats(
     for index in range(len(starts)):
         start, stop = starts[index], starts[index] + length
         if index >= back:
-            lag = start - starts[index - back]
+            lag = start - starts[np.uint64(index - back)]
             if lag != period or equal_until < start:
                 period, equal_until = lag, start
-            same = True
-            while same and equal_until < stop:
-                for row in range(rows.shape[0]):
-                    same &= rows[row, equal_until] == rows[row, equal_until - period]
-                equal_until += same
-            if same:
-                origin[index] = origin[index - back]
+            if equal_until < stop:
+                equal_until = _end_of_repeat(rows, period, equal_until, stop + _LOOK_AHEAD)
+            if equal_until >= stop:
+                origin[index] = origin[np.uint64(index - back)]
                 continue
             back = back % min(index + 1, _MOST_TIES_A_PERIOD) + 1
         distinct[count], origin[index] = start, count

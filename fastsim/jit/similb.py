@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from .brackets import HIGH, LOW, store_bracket
+from .brackets import LOW, store_bracket
 from .compiler import Kernel, kernel
 from .energy import combine_energies, cross_energy, similb_ratio, sum_defined
 from .lanes import LANES, absolute, every, fill, load, maximum, sqrt, store, where
@@ -18,7 +18,7 @@ from .special import EPSILON, HUGE, TINY, unit_gain
 TOTAL, TOTAL_SIZE, WEIGHT_NORM = range(3)
 """Rows that describe the numerator's weights: their sum, its terms' magnitude, and their norm."""
 
-_RUN = 256
+_RUN = 32
 _SMALLEST, _LARGEST = 1e-130, 1e130  # of a denominator whose terms' squares are in range
 
 
@@ -125,7 +125,6 @@ def similb_scan(normalized: bool) -> Kernel:
                     most = np.sqrt(2.0) * (1.0 + 1e-9) * maximum(0.0, numerator + error) / least
                     if every((1.0 - most >= limit) & (least > _SMALLEST) & (least < _LARGEST)):
                         store(bounds, (LOW, i), zero + np.inf)
-                        store(bounds, (HIGH, i), zero + np.inf)
                         continue
                 denominator = sensitivity = zero
                 for run in range(0, len(query_energy), _RUN):

@@ -1,8 +1,9 @@
 """Sums over every window in O(n), with no subtraction, so a spike or a gap cannot leak.
 
-The starts are cut into blocks of one window length. Every window of a block holds the block's
-last sample, its pivot, so its sum is a suffix sum up to the pivot plus a prefix sum after it.
-Moments are taken about the pivot: that removes any offset, and a flat window gives exactly 0.
+The starts are cut into blocks shorter than a window. All windows of a block share a middle part,
+so each sum is a suffix sum before that part, its total, and a prefix sum after it. Moments are
+taken about a *pivot*, a sample in the shared part: that removes any offset, and a flat window
+gives exactly 0.
 """
 
 import functools
@@ -11,7 +12,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiler import Kernel, inline, kernel
-from .lanes import LANES, absolute, every, fill, load, maximum, sqrt, store, where
+from .lanes import (
+    LANES,
+    Value,
+    absolute,
+    add,
+    every,
+    fill,
+    lane,
+    load,
+    maximum,
+    prefix_sums,
+    sqrt,
+    store,
+    suffix_sums,
+    where,
+)
 from .special import EPSILON, HUGE, TINY
 
 PIVOT, SHIFT, SPREAD, SCALE, CONDITION = range(5)
@@ -22,100 +38,116 @@ its deviation, or 0 if it is flat. CONDITION multiplies `rounding` to give the r
 SCALE, and is NaN where under- or overflow leaves that unknown.
 """
 STATISTICS = 5
-
-_RUN = 256  # running sums restart this often, which keeps their rounding small in long windows
+NO_PIVOTS = np.empty(0)
 
 
 def rounding(width: int) -> float:
     """A bound on the relative error of a window's sum, with room for a few more operations."""
-    return (min(width, _RUN) + width / _RUN + 16) * EPSILON
+    return (width / LANES + 64) * EPSILON
 
 
 @inline
-def values(u: float, v: float, u_pivot: float, v_pivot: float) -> tuple[float, float]:
+def values(u: Value, v: Value, u_pivot: Value, v_pivot: Value) -> tuple[Value, Value]:
     return u, v
 
 
 @inline
-def deviations(u: float, v: float, u_pivot: float, v_pivot: float) -> tuple[float, float]:
+def deviations(u: Value, v: Value, u_pivot: Value, v_pivot: Value) -> tuple[Value, Value]:
     return u - u_pivot, (u - u_pivot) * (v - v_pivot)
 
 
 @functools.cache
 def window_sums(terms: Kernel) -> Kernel:
-    """A kernel that sums the two `terms` of two signals over the window at each start."""
+    """A kernel that sums the two `terms` of two signals over the window at each start.
 
-    def sums(u: NDArray, v: NDArray, width: int, first: NDArray, second: NDArray) -> None:
-        count = len(first)
-        for block in range(0, count, width):
-            pivot = block + width - 1
-            u_pivot, v_pivot = u[pivot], v[pivot]
-            a_before = b_before = 0.0
-            for run in range(pivot, block - 1, -_RUN):
-                a = b = 0.0
-                for step in range(min(_RUN, run - block + 1)):
-                    i = np.uint64(run - step)
-                    a_term, b_term = terms(u[i], v[i], u_pivot, v_pivot)
-                    a, b = a + a_term, b + b_term
-                    if run - step < count:
-                        first[i], second[i] = a_before + a, b_before + b
-                a_before, b_before = a_before + a, b_before + b
-            stop = min(block + width, count)
-            a_before = b_before = 0.0
-            for run in range(block + 1, stop, _RUN):
-                a = b = 0.0
-                for step in range(min(_RUN, stop - run)):
-                    i, last = np.uint64(run + step), np.uint64(run + step + width - 1)
-                    a_term, b_term = terms(u[last], v[last], u_pivot, v_pivot)
-                    a, b = a + a_term, b + b_term
-                    first[i] += a_before + a
-                    second[i] += b_before + b
-                a_before, b_before = a_before + a, b_before + b
+    The outputs' length is a whole number of lanes, and the signals are `width` - 1 longer.
+    `pivots` gets u's pivots, unless it is empty.
+    """
+
+    def sums(
+        u: NDArray, v: NDArray, width: int, first: NDArray, second: NDArray, pivots: NDArray
+    ) -> None:
+        zero = fill(first, 0.0)
+        if width <= LANES:
+            for i in range(0, len(first), LANES):
+                u_lanes, v_lanes, a, b = load(u, (i,)), load(v, (i,)), zero, zero
+                for j in range(i, i + width):
+                    a_terms, b_terms = terms(load(u, (j,)), load(v, (j,)), u_lanes, v_lanes)
+                    a, b = a + a_terms, b + b_terms
+                store(first, (i,), a)
+                store(second, (i,), b)
+                if len(pivots):
+                    store(pivots, (i,), u_lanes)
+            return
+        size = (width - 1) // LANES * LANES
+        for block in range(0, len(first), size):
+            end = min(block + size, len(first))
+            u_pivot, v_pivot = u[end], v[end]
+            a_total = b_total = 0.0
+            for j in range(np.uint64(end), np.uint64(block + width - 1)):
+                a_term, b_term = terms(u[j], v[j], u_pivot, v_pivot)
+                a_total, b_total = add(a_total, a_term), add(b_total, b_term)
+            for i in range(end - LANES, block - 1, -LANES):
+                a, b = terms(load(u, (i,)), load(v, (i,)), u_pivot, v_pivot)
+                a, b = suffix_sums(a), suffix_sums(b)
+                store(first, (i,), a + a_total)
+                store(second, (i,), b + b_total)
+                a_total, b_total = a_total + lane(a, 0), b_total + lane(b, 0)
+            a_total = b_total = 0.0
+            for i in range(block, end, LANES):
+                a, b = terms(load(u, (i + width - 1,)), load(v, (i + width - 1,)), u_pivot, v_pivot)
+                a, b = prefix_sums(a), prefix_sums(b)
+                store(first, (i,), load(first, (i,)) + (a + a_total))
+                store(second, (i,), load(second, (i,)) + (b + b_total))
+                a_total, b_total = a_total + lane(a, LANES - 1), b_total + lane(b, LANES - 1)
+                if len(pivots):
+                    store(pivots, (i,), zero + u_pivot)
 
     return kernel(sums, terms)
 
 
+@inline
+def _has_minute_samples(rows: NDArray) -> bool:
+    found = False
+    for row in range(rows.shape[0]):
+        for i in range(rows.shape[1]):
+            found |= (rows[row, i] != 0.0) & (absolute(rows[row, i]) < 1e-130)
+    return found
+
+
 @kernel
-def finish_statistics(rows: NDArray, width: int, parts: int, statistics: NDArray) -> bool:
-    """Fill all planes, given the sums of `deviations` in SHIFT and SPREAD.
+def finish_statistics(
+    rows: NDArray, width: int, parts: int, scaled: bool, statistics: NDArray
+) -> bool:
+    """Turn the sums of `deviations` into SHIFT and SPREAD, and if `scaled` fill the other planes.
 
     Each `parts` rows are one channel (two if it is complex), and share one scale. Returns whether
     every window is known to vary.
     """
-    all_vary, underflows = True, False
-    count = statistics.shape[2]
-    for row in range(len(rows)):
-        for block in range(0, count, width):
-            pivots, pivot = (
-                statistics[PIVOT, row, block : block + width],
-                rows[row, block + width - 1],
-            )
-            for i in range(len(pivots)):
-                pivots[i] = pivot
-        for i in range(rows.shape[1]):
-            underflows |= (rows[row, i] != 0.0) & (absolute(rows[row, i]) < 1e-130)
-    # Among minute samples, a sum of squares of 0 does not prove that a window is flat.
-    flat_squares = np.nan if underflows else 0.0
-    inverse = 1.0 / width
+    all_vary, flat_squares, inverse = True, 0.0, 1.0 / width
     for channel in range(0, len(rows), parts):
-        for i in range(0, count, LANES):
+        for i in range(0, statistics.shape[2], LANES):
             squares = spread = fill(statistics, 0.0)
             for row in range(channel, channel + parts):
-                total, about_pivot = (
-                    load(statistics, (SHIFT, row, i)),
-                    load(statistics, (SPREAD, row, i)),
-                )
-                about_mean = maximum(about_pivot - total * (total * inverse), 0.0)
+                total = load(statistics, (SHIFT, row, i))
+                about_pivot = load(statistics, (SPREAD, row, i))
+                about_mean = maximum(0.0, about_pivot - total * (total * inverse))
                 store(statistics, (SHIFT, row, i), total * inverse)
                 store(statistics, (SPREAD, row, i), about_mean)
                 squares += about_pivot
                 spread += about_mean
+            if not scaled:
+                continue
             known = (spread > TINY) & (squares < HUGE)
-            reciprocal = where(known, 1.0 / spread, 0.0)
-            condition = where(known | (squares == flat_squares), squares * reciprocal, np.nan)
-            all_vary &= every(known)
+            if all_vary and not every(known):
+                all_vary = False
+                if _has_minute_samples(rows):  # then a sum of squares of 0 proves nothing
+                    flat_squares = np.nan
+            scale = where(known, sqrt(width / spread), 0.0)
+            condition = squares * scale * (scale * inverse)
+            condition = where(known | (squares == flat_squares), condition, np.nan)
             for row in range(channel, channel + parts):
-                store(statistics, (SCALE, row, i), sqrt(reciprocal * width))
+                store(statistics, (SCALE, row, i), scale)
                 store(statistics, (CONDITION, row, i), condition)
     return all_vary
 
@@ -126,7 +158,11 @@ def segment_means(rows: NDArray, width: int, means: NDArray) -> None:
     for row in range(len(rows)):
         source, step = rows, 1
         while step < width:
-            for i in range(0, rows.shape[1] - step - LANES + 1, LANES):
-                pair = load(source, (row, i)) + load(source, (row, i + step))
-                store(means, (row, i), 0.5 * pair)
-            source, step = means, 2 * step
+            quads = 4 * step <= width
+            for i in range(0, rows.shape[1] - (3 if quads else 1) * step - LANES + 1, LANES):
+                mean = 0.5 * (load(source, (row, i)) + load(source, (row, i + step)))
+                if quads:
+                    later = load(source, (row, i + 2 * step)) + load(source, (row, i + 3 * step))
+                    mean = 0.5 * mean + 0.25 * later
+                store(means, (row, i), mean)
+            source, step = means, step * (4 if quads else 2)

@@ -4,9 +4,8 @@ import math
 from typing import Any
 
 from llvmlite import ir
-from numba.extending import intrinsic
 
-from .compiler import inline
+from .compiler import inline, intrinsic
 from .lanes import Value, absolute, elementwise, fill, maximum, minimum, sqrt, where
 
 EPSILON = 2.0**-52

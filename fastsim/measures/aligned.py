@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ..engine.aligned import Fill, Pair
 from ..engine.scratch import Scratch
 from ..jit import energy, fft, pearson, samples, sliding
+from ..jit.lanes import LANES, whole_lanes
 from .stencil import Stencil
 
 _SAFE_EXPONENT = 200  # peaks within 2^±200 leave room for products, also of much quieter samples
@@ -22,12 +23,18 @@ def _in_range(*signals: NDArray) -> tuple[list[NDArray], int]:
     return [np.ldexp(each, -exponent) for each in signals], exponent
 
 
-def _window_sums(terms: NDArray, window: int, scratch: Scratch) -> NDArray:
-    sums = scratch.array("sums", (len(terms) + 1, terms.shape[1] - window + 1))
+def _padded(scratch: Scratch, name: str, rows: int, length: int) -> NDArray:
+    """Rows for `length` values, and for the rest of a last set of lanes."""
+    return scratch.array(name, (rows, whole_lanes(length + 2 * LANES)))
+
+
+def _window_sums(terms: NDArray, window: int, count: int, scratch: Scratch) -> NDArray:
+    """The first `count` window sums of each padded row."""
+    sums = scratch.array("sums", (len(terms) + 1, whole_lanes(count)))
     for row in range(0, len(terms), 2):
-        other = terms[min(row + 1, len(terms) - 1)]
-        sliding.window_sums(sliding.values)(terms[row], other, window, sums[row], sums[row + 1])
-    return sums[:-1]
+        pair = terms[row], terms[min(row + 1, len(terms) - 1)]
+        sliding.window_sums(sliding.values)(*pair, window, *sums[row : row + 2], sliding.NO_PIVOTS)
+    return sums[:-1, :count]
 
 
 def _curve(pair: Pair, fill: Fill, stencil_reach: int, stencil_lead: int, window: int) -> NDArray:
@@ -42,9 +49,10 @@ def psi_curve(pair: Pair, stencil: Stencil, window: int, factor: float) -> NDArr
         if window == 1:
             stencil.psi(x, y, out, factor)
         else:
-            terms = scratch.array("terms", (1, len(out) + window - 1))
-            stencil.psi(x, y, terms[0], factor / window)
-            out[...] = _window_sums(terms, window, scratch)[0]
+            length = len(out) + window - 1
+            terms = _padded(scratch, "terms", 1, length)
+            stencil.psi(x, y, terms[0, :length], factor / window)
+            out[...] = _window_sums(terms, window, len(out), scratch)[0]
 
     return _curve(pair, fill, stencil.reach, stencil.lead, window)
 
@@ -52,30 +60,37 @@ def psi_curve(pair: Pair, stencil: Stencil, window: int, factor: float) -> NDArr
 class EnergyRatio:
     """A similarity that is a ratio of sums of terms, each of which is a product of two samples."""
 
+    sums: int
+
     def __init__(self, stencil: Stencil) -> None:
         self.stencil = stencil
 
-    def fill_terms(self, x: NDArray, y: NDArray, terms: NDArray) -> NDArray:
-        """The terms to sum, in some of three rows. The first is NaN wherever any is."""
+    def fill_terms(self, x: NDArray, y: NDArray, terms: NDArray) -> None:
+        """Put the terms in the first `sums` of three rows. The first is NaN wherever any is."""
         raise NotImplementedError
 
     def ratios(self, sums: NDArray, out: NDArray) -> None:
         raise NotImplementedError
 
     def _terms(self, x: NDArray, y: NDArray, scratch: Scratch) -> tuple[NDArray, int]:
+        """Padded rows of terms, and the exponent of the power of two that they were divided by."""
         (x, y), exponent = _in_range(x, y)
-        terms = scratch.array("terms", (3, x.shape[1] - self.stencil.reach))
-        return self.fill_terms(x, y, terms), 2 * exponent
+        length = x.shape[1] - self.stencil.reach
+        terms = _padded(scratch, "terms", 3, length)
+        self.fill_terms(x, y, terms[:, :length])
+        return terms[: self.sums], 2 * exponent
 
     def curve(self, pair: Pair, window: int) -> NDArray:
         def fill(x: NDArray, y: NDArray, scratch: Scratch, out: NDArray) -> None:
-            self.ratios(_window_sums(self._terms(x, y, scratch)[0], window, scratch), out)
+            terms, _ = self._terms(x, y, scratch)
+            self.ratios(_window_sums(terms, window, len(out), scratch), out)
 
         return _curve(pair, fill, self.stencil.reach, self.stencil.lead, window)
 
     def overall(self, pair: Pair) -> float:
         def summarise(x: NDArray, y: NDArray, scratch: Scratch) -> tuple[list[float], float, int]:
             terms, exponent = self._terms(x, y, scratch)
+            terms = terms[:, : x.shape[1] - self.stencil.reach]
             totals = [energy.sum_defined(row, terms[0]) for row in terms]
             return [total for total, _ in totals], totals[0][1], exponent
 
@@ -89,21 +104,23 @@ class EnergyRatio:
 
 
 class AlignedSimilB(EnergyRatio):
-    def fill_terms(self, x: NDArray, y: NDArray, terms: NDArray) -> NDArray:
+    sums = 2
+
+    def fill_terms(self, x: NDArray, y: NDArray, terms: NDArray) -> None:
         for row, signals in enumerate(((x, y), (x, x), (y, y))):
             self.stencil.psi(*signals, terms[row])
         energy.combine_energies(terms[1], terms[2])
-        return terms[:2]
 
     def ratios(self, sums: NDArray, out: NDArray) -> None:
         energy.similb_ratios(*sums, out)
 
 
 class AlignedKernel(EnergyRatio):
-    def fill_terms(self, x: NDArray, y: NDArray, terms: NDArray) -> NDArray:
+    sums = 3
+
+    def fill_terms(self, x: NDArray, y: NDArray, terms: NDArray) -> None:
         for row, signals in enumerate(((x, y), (x, x), (y, y))):
             energy.slope_products(*signals, self.stencil.spacing, terms[row])
-        return terms
 
     def ratios(self, sums: NDArray, out: NDArray) -> None:
         energy.kernel_ratios(*sums, out)
@@ -111,14 +128,16 @@ class AlignedKernel(EnergyRatio):
 
 def correlation_curve(pair: Pair, window: int) -> NDArray:
     def fill(x: NDArray, y: NDArray, scratch: Scratch, out: NDArray) -> None:
-        sums = scratch.array("sums", (6, len(out)))
-        about_pivots = sliding.window_sums(sliding.deviations)
+        sums = scratch.array("sums", (6, whole_lanes(len(out))))
+        u, v = _padded(scratch, "terms", 2, x.shape[1])
         out[...] = 0.0
         for row in range(len(x)):
-            u, v = (_in_range(each[row : row + 1])[0][0][0] for each in (x, y))
-            about_pivots(u, u, window, sums[0], sums[1])
-            about_pivots(v, v, window, sums[2], sums[3])
-            about_pivots(u, v, window, sums[5], sums[4])
+            for padded, signal in (u, x), (v, y):
+                padded[: x.shape[1]] = _in_range(signal[row : row + 1])[0][0]
+            for index, signals in enumerate(((u, u), (v, v), (u, v))):
+                sliding.window_sums(sliding.deviations)(
+                    *signals, window, *sums[2 * index : 2 * index + 2], sliding.NO_PIVOTS
+                )
             pearson.add_correlations(sums, window, 1 / len(x), out)
 
     return _curve(pair, fill, 0, 0, window)

@@ -54,7 +54,7 @@ class ProductScan:
         length = self._query.shape[1]
         compared = tile.differences(self._lag) if self._lag else tile
         dots = compared.dot_products(weights)
-        statistics = compared.statistics(length).planes
+        statistics = compared.statistics(length, self._normalize and not self._lag).planes
         scales = tile.statistics(length + self._lag).planes if self._normalize else statistics
         scalars = float(length), sliding.rounding(length + self._lag)
         self._kernel(*dots, query, statistics, scales, scalars, self._params, bounds)

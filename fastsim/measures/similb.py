@@ -78,7 +78,7 @@ class SimilBProbe(Probe):
         width = self.length - self._stencil.reach
         for row in range(energy.shape[1]):
             sliding.window_sums(sliding.values)(
-                energy[0, row], energy[-1, row], width, *sums[:, row]
+                energy[0, row], energy[-1, row], width, *sums[:, row], sliding.NO_PIVOTS
             )
         return sums
 

@@ -1,0 +1,102 @@
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+import peers
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastsim as fs
+
+LENGTH = 256
+
+
+def cdist(metric, **params):
+    return {"cdist": partial(peers.cdist_profile, metric=metric, **params)}
+
+
+# Our options, the peers, the samples, and the ratios to reach in a profile and in a search.
+JOBS = {
+    "z-normalised": (
+        {"normalize": True},
+        {"oaconvolve + bottleneck": peers.normalized_profile},
+        4_000_000,
+        (3, 4),
+    ),
+    "euclidean": ({}, cdist("euclidean"), 2_000_000, (10, 2)),
+    "manhattan": ({"metric": "manhattan"}, cdist("cityblock"), 2_000_000, (7, 20)),
+    "chebyshev": ({"metric": "chebyshev"}, cdist("chebyshev"), 2_000_000, (5, 2)),
+    "p=3": ({"metric": "minkowski", "p": 3}, cdist("minkowski", p=3), 1_000_000, (80, 2)),
+    "similb": ({"metric": "similb"}, {"blocked NumPy": peers.similb_profile}, 2_000_000, (5, 40)),
+}
+
+
+def walks(rng, length):
+    return rng.standard_normal(LENGTH).cumsum(), rng.standard_normal(length).cumsum()
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_profile(race, scaled, rng, job):
+    options, rivals, length, targets = JOBS[job]
+    query, series = walks(rng, scaled(length))
+    race(
+        lambda: fs.profile(query, series, **options),
+        {name: partial(peer, query, series) for name, peer in rivals.items()},
+        partial(assert_allclose, rtol=1e-5),
+        items=len(series),
+        target=targets[0],
+    )
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_best_10(race, scaled, rng, job):
+    """The peers are timed on their profile alone, without choosing from it."""
+    options, rivals, length, targets = JOBS[job]
+    query, series = walks(rng, scaled(length))
+    race(
+        lambda: fs.search(query, series, k=10, **options),
+        {name: partial(peer, query, series) for name, peer in rivals.items()},
+        lambda ours, theirs: assert_array_equal(ours.start, peers.greedy(theirs, 10, LENGTH)),
+        items=len(series),
+        target=targets[1],
+    )
+
+
+@pytest.mark.parametrize("job", ["z-normalised", "manhattan", "similb"])
+@pytest.mark.parametrize("data", ["noise", "periodic", "flat"])
+def test_search_without_pruning(race, scaled, rng, job, data):
+    length = scaled(2_000_000)
+    series = {
+        "noise": rng.standard_normal(length),
+        "periodic": np.sin(2 * np.pi * np.arange(length) / 50),
+        "flat": np.ones(length),
+    }[data]
+    query, options = series[:LENGTH] + rng.standard_normal(LENGTH), JOBS[job][0]
+    race(
+        lambda: fs.search(query, series, k=10, **options),
+        {"our own profile": lambda: fs.profile(query, series, **options)},
+        lambda ours, profile: assert_allclose(
+            ours.distance, profile[peers.greedy(profile, 10, LENGTH)], rtol=1e-8
+        ),
+        items=length,
+        target=0.5,
+    )
+
+
+def test_new_process(race):
+    def first_answer(module, call):
+        script = (
+            f"import numpy, {module}\n"
+            "series = numpy.random.default_rng(0).standard_normal(100_000).cumsum()\n"
+            f"print({module}.{call}.argmin())"
+        )
+        return subprocess.check_output([sys.executable, "-c", script])
+
+    race(
+        partial(first_answer, "fastsim", "profile(series[700:956], series, normalize=True)"),
+        {"STUMPY": partial(first_answer, "stumpy", "mass(series[700:956], series)")},
+        assert_array_equal,
+        items=100_000,
+        target=5,
+    )
