@@ -23,7 +23,7 @@ def as_numbers(data: Any, name: str) -> NDArray:
             raise ValueError(f"{name} must be rectangular: its rows differ in length.") from error
     if array.dtype.kind == "O" and array.ndim:
         if hasattr(data, "isna"):  # pandas' nullable types, whose NA is not a float
-            array = np.where(np.asarray(data.isna()), None, array)
+            array = np.where(np.asarray(data.isna()), np.nan, array)
         strangers = (v for v in array.flat if v is not None and not hasattr(v, "__float__"))
         if (stranger := next(strangers, None)) is not None:
             raise TypeError(f"{name} must hold numbers only, not {stranger!r:.40}.")

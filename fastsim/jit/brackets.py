@@ -53,4 +53,4 @@ def shortlist(bounds: NDArray, count: int, limit: float, starts: NDArray) -> int
             low, high = bounds[LOW, n], bounds[HIGH, n]
             starts[found], bounds[LOW, found], bounds[HIGH, found] = n, low, high
             found += np.uint64(low < limit)
-    return np.int64(found)
+    return int(found)

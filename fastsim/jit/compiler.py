@@ -37,8 +37,3 @@ def kernel(function: Kernel, *variant: object) -> Kernel:
 def inline(function: Function) -> Function:
     """Make `function` callable from kernels, and from a factory's closure with a warm cache."""
     return extending.register_jitable(forceinline=True, **_OPTIONS)(function)
-
-
-def intrinsic(definition: Kernel) -> Kernel:
-    """Numba's decorator, whose own annotations count the typing context as an argument."""
-    return extending.intrinsic(definition)

@@ -12,9 +12,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, config
-from numba.extending import lower_builtin, models, register_model, type_callable
-
-from .compiler import intrinsic
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Value = Any  # a float or Lanes, inside a kernel
 Emit = Callable[..., ir.Value]

@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 from llvmlite import ir
+from numba.extending import intrinsic
 
-from .compiler import inline, intrinsic
+from .compiler import inline
 from .lanes import Value, absolute, elementwise, fill, maximum, minimum, sqrt, where
 
 EPSILON = 2.0**-52

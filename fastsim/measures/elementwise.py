@@ -14,6 +14,7 @@ from .base import NO_STATISTICS, Layout, Measure, Probe
 
 _SEGMENTS = 16  # each level of lower bound has about this many times the segments of the last
 _LEAST_SEGMENT = 4
+_REST = 4  # tiles to go without the lower bounds, after one where they pruned next to nothing
 _POWER_ROUNDING = 1e-12
 
 
@@ -41,6 +42,7 @@ class NormScan:
     ) -> None:
         self._query, self._p, self._normalize, self._gain = query, p, normalize, gain
         self._norm = norms.norm_of_order(p)
+        self._rest = 0  # threads may race on it, which can change only the speed
         self.cost = query.size * (1 if p in (1, 2, math.inf) else 2 if p.is_integer() else 16)
         peak = float(np.abs(query).max())
         self._size = gain * (peak + normalize) * query.size ** (1 / p)
@@ -74,7 +76,8 @@ class NormScan:
     def prune(self, tile: Tile, limit: float, bounds: NDArray) -> int | None:
         """Set lower bounds from segment means, and count the windows left; None if none is set."""
         left = None
-        if limit == math.inf:
+        self._rest -= 1
+        if limit == math.inf or self._rest >= 0:
             return left
         scan = norms.norm_scan(self._norm, "float64", self._normalize)
         for level, (width, means) in enumerate(self._levels):
@@ -83,6 +86,8 @@ class NormScan:
             left = scan(rows, means, width, statistics, scalars, limit, level > 0, bounds)
             if not left:
                 break
+        if left is not None and left > 0.9 * tile.span:
+            self._rest = _REST
         return left
 
     def finish(self, tile: Tile, limit: float, bounds: NDArray, pruned: bool) -> None:
