@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 
 _PUBLIC = {
     "energy": "correlation psi similb similb_kernel",
-    "results": "Match Matches",
+    "results": "Delay DelayMatrix DelayTrack Match Matches",
     "settings": "Settings suggest",
     "subsequence": "profile search",
+    "timedelay": "align delay delay_matrix track_delay",
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 __all__ = sorted(_HOME)

@@ -23,3 +23,17 @@ def planted_pattern(
         noisy = pattern + 0.05 * rng.standard_normal(len(time))
         series[start : start + len(time)] = series[start] + rng.uniform(5, 20) * noisy
     return pattern, series, starts
+
+
+def echo(snr: float, *, seed: int | None) -> tuple[NDArray, NDArray]:
+    """A 65-sample chirp, and 600 samples of noise that hold it 300 later at 0.7 of its size.
+
+    This is the set-up of Boudraa et al.'s Figure 8 and Table 3. The paper does not give its pulse.
+    `snr` is the power of the received pulse over that of the noise, in dB.
+    """
+    time = np.arange(65)
+    pulse = np.sin(2 * np.pi * (0.05 + 0.0025 * time) * time)
+    deviation = 0.7 * pulse.std() * 10 ** (-checks.number("snr", snr) / 20)
+    received = deviation * np.random.default_rng(seed).standard_normal(600)
+    received[300 : 300 + len(pulse)] += 0.7 * pulse
+    return pulse, received

@@ -1,7 +1,8 @@
 """What the searches return."""
 
+import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ class Table:
     """A dataclass whose array fields are the columns of a table."""
 
     def columns(self: Any) -> dict[str, NDArray]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
     def __len__(self) -> int:
@@ -55,3 +56,59 @@ class Matches(Table):
 
     def __iter__(self) -> Iterator[Match]:
         return (self[index] for index in range(len(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class Delay:
+    """How much later y is than x: `y[n] ≈ g·x[n − lag]`."""
+
+    lag: float
+    """In samples, fractional. NaN if there is nothing to estimate from."""
+    seconds: float | None
+    """`lag / rate`, or None without a rate."""
+    score: float
+    """The curve at `lag`: about 1 for a clean copy, and negative for an inverted one."""
+    found: bool
+    """Whether the peak is beyond chance, with at most 1% false alarms over all lags searched."""
+    stderr: float
+    """One standard deviation of `lag` in samples, given that the peak is the right one."""
+    method: str
+    curve: NDArray = field(repr=False)
+    """The method's function of `lags`."""
+    _first_lag: int = field(repr=False)
+
+    @functools.cached_property
+    def lags(self) -> NDArray:
+        """The whole lags that were searched."""
+        return np.arange(self._first_lag, self._first_lag + len(self.curve))
+
+
+@dataclass(frozen=True, eq=False)
+class DelayTrack(Table):
+    """A `Delay`'s scalars for each window, whose `center` is a sample of x."""
+
+    center: NDArray
+    lag: NDArray
+    seconds: NDArray | None
+    score: NDArray
+    found: NDArray
+    stderr: NDArray
+    drift_ppm: float
+    """The samples that the lag gains in a million of x. NaN if under two windows were found."""
+    method: str
+
+
+@dataclass(frozen=True, eq=False)
+class DelayMatrix(Table):
+    """A `Delay`'s scalars as square arrays: `[i, j]` is how much later signal j is than i."""
+
+    lag: NDArray
+    seconds: NDArray | None
+    score: NDArray
+    found: NDArray
+    stderr: NDArray
+    method: str
+
+    def columns(self) -> dict[str, NDArray]:
+        x, y = np.indices(self.lag.shape).reshape(2, -1)
+        return {"x": x, "y": y} | {name: v.ravel() for name, v in super().columns().items()}

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastsim.engine.series import Series
-from fastsim.jit.fft import rfft
-from fastsim.measures.stencil import Scheme
+from .engine.series import Series
+from .jit import fft
+from .measures.stencil import Scheme
 
 Floats = NDArray[np.float64]
 
@@ -175,7 +175,7 @@ def _dominant_period(segments: list[Floats]) -> float | None:
     taper = np.hanning(size)
     power = np.zeros(size // 2 + 1)
     for segment in segments:
-        power += (np.abs(rfft(segment * taper)) ** 2).sum(axis=0)
+        power += (np.abs(fft.forward(segment * taper)) ** 2).sum(axis=0)
 
     # One candidate a half octave: drift may be stronger than the tone that rides on it.
     steps = int(2 * np.log2(power.size))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 
-def count(name: str, value: Any, least: int = 1) -> int:
+def count(name: str, value: Any, least: float = 1) -> int:
     """A whole number, such as a count of samples."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         hint = " If that is in seconds, pass round(seconds * rate)." * isinstance(value, float)

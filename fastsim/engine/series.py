@@ -115,6 +115,20 @@ class Series:
                 return block
         return None
 
+    def excerpt(self, start: int, stop: int) -> "Series":
+        """The samples from `start` to `stop`, in memory, as a series of their own."""
+        part = Series(self._slice(start, stop), self.name, allow_complex=True)
+        part.parts = self.parts
+        return part
+
+    def split(self) -> list[Any]:
+        """The data of each channel. None of it is read."""
+        if len(self.data.shape) == 1:
+            return [self.data]
+        if isinstance(self.data, np.ndarray):
+            return list(self.data)
+        return [_Channel(self.data, index) for index in range(self.channels)]
+
     def read_whole(self) -> NDArray:
         """All samples of a series that may have no gaps, such as a query."""
         rows = self.read(0, self.length)
@@ -126,6 +140,17 @@ class Series:
                 "Fill it or cut it off."
             )
         return rows
+
+
+class _Channel:
+    """One channel of an array that reads its data when it is indexed."""
+
+    def __init__(self, data: Any, index: int) -> None:
+        self._data, self._index = data, index
+        self.shape, self.dtype = data.shape[1:], data.dtype
+
+    def __getitem__(self, time: tuple[slice]) -> Any:
+        return self._data[self._index, time[0]]
 
 
 def _is_sliceable(data: Any) -> bool:

@@ -61,7 +61,7 @@ class Filter:
         self.blocking = Blocking.for_query(weights.shape[1], count)
         padded = np.zeros((len(weights), self.blocking.size))
         padded[:, : weights.shape[1]] = weights / self.blocking.size
-        self.response = fft.rfft(padded).conj()
+        self.response = fft.forward(padded).conj()
 
 
 class Tile:
@@ -152,11 +152,11 @@ class Tile:
             summary = self.array("summary", 2, *shape)
             overlap_save.cut_blocks(self.rows, hop, blocks, summary)
             spectra = self.array("spectra", *shape, size // 2 + 1, dtype=np.complex128)
-            fft.rfft(blocks.reshape(-1, size), spectra.reshape(-1, size // 2 + 1))
+            fft.forward(blocks.reshape(-1, size), spectra.reshape(-1, size // 2 + 1))
             return spectra, summary
 
         spectra, summary = self.derive("spectra", weights.blocking, compute)
         product = self.array("product", *spectra.shape, dtype=np.complex128)
         overlap_save.multiply(spectra, weights.response, product)
-        fft.irfft(product.reshape(-1, size // 2 + 1), blocks.reshape(-1, size))
+        fft.inverse(product.reshape(-1, size // 2 + 1), blocks.reshape(-1, size))
         return blocks, summary, hop

@@ -1,4 +1,7 @@
-"""The project's one FFT: DUCC, through rocket-fft. Every function transforms each row."""
+"""The project's one FFT: DUCC, through rocket-fft. Every function transforms each row.
+
+No inverse is divided by the length.
+"""
 
 import functools
 
@@ -12,35 +15,37 @@ _ROWS = np.array([1])
 
 
 @functools.cache
-def _transform(routine: Kernel, precision: str) -> Kernel:
-    forward_real, backward_real = routine is r2c, routine is c2r
+def _transform(source_type: str, target_type: str, *contiguous: bool) -> Kernel:
+    from_real, to_real = source_type in "fd", target_type in "fd"
 
     def transform(source: NDArray, target: NDArray, axes: NDArray, forward: bool) -> None:
-        if forward_real:
+        if from_real:
             r2c(source, target, axes, forward, 1.0, 1)
-        elif backward_real:
+        elif to_real:
             c2r(source, target, axes, forward, 1.0, 1)
         else:
             c2c(source, target, axes, forward, 1.0, 1)
 
-    return kernel(transform, routine, precision)
+    return kernel(transform, np.dtype(source_type).name, np.dtype(target_type).name, *contiguous)
 
 
-def rfft(rows: NDArray, out: NDArray | None = None) -> NDArray:
+def _run(source: NDArray, target: NDArray, forward: bool) -> NDArray:
+    contiguous = source.flags.c_contiguous, target.flags.c_contiguous
+    _transform(source.dtype.char, target.dtype.char, *contiguous)(source, target, _ROWS, forward)
+    return target
+
+
+def bins(size: int, is_complex: bool) -> int:
+    return size if is_complex else size // 2 + 1
+
+
+def forward(rows: NDArray, out: NDArray | None = None) -> NDArray:
+    """The spectra: one-sided for real rows, and whole for complex ones."""
     if out is None:
-        shape = len(rows), rows.shape[1] // 2 + 1
-        out = np.empty(shape, np.result_type(rows, np.complex64))
-    _transform(r2c, rows.dtype.name)(rows, out, _ROWS, True)
-    return out
+        out = np.empty((len(rows), bins(rows.shape[1], rows.dtype.kind == "c")), np.complex128)
+    return _run(rows, out, True)
 
 
-def irfft(spectra: NDArray, out: NDArray) -> NDArray:
-    """The inverse of `rfft`, times the length of `out`'s rows."""
-    _transform(c2r, out.dtype.name)(spectra, out, _ROWS, False)
-    return out
-
-
-def fft(rows: NDArray, out: NDArray, *, inverse: bool = False) -> NDArray:
-    """The complex transform, which may work in place. The inverse is not divided by the length."""
-    _transform(c2c, out.dtype.name)(rows, out, _ROWS, not inverse)
-    return out
+def inverse(spectra: NDArray, out: NDArray) -> NDArray:
+    """The reverse of `forward`. The type of `out` says whether the spectra are one-sided."""
+    return _run(spectra, out, False)

@@ -227,6 +227,13 @@ def lane(typing: Any, lanes: Any, index: Any) -> Any:
     return lanes.dtype(lanes, index), lower
 
 
+@intrinsic
+def swap_pairs(typing: Any, lanes: Any) -> Any:
+    """Lanes 1, 0, 3, 2 and so on: the parts of complex numbers, exchanged."""
+    mask = ir.VectorType(cgutils.int32_t, lanes.count)([i ^ 1 for i in range(lanes.count)])
+    return elementwise(lambda builder, a: builder.shuffle_vector(a, a, mask), lanes)
+
+
 def _running_sums(backward: bool) -> Emit:
     def emit(builder: Any, value: ir.Value) -> ir.Value:
         count = value.type.count

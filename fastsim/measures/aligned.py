@@ -185,9 +185,9 @@ def analytic_signal(rows: NDArray) -> NDArray:
         edges = np.flatnonzero(np.diff(np.isfinite(row), prepend=False, append=False))
         for start, stop in edges.reshape(-1, 2):
             run = row[None, start:stop]
-            spectrum = fft.rfft(run - run[0, 0]) * (-1j / run.size)
+            spectrum = fft.forward(run - run[0, 0]) * (-1j / run.size)
             spectrum[0, 0] = 0
             if run.size % 2 == 0:
                 spectrum[0, -1] = 0
-            target[start:stop] = run[0] + 1j * fft.irfft(spectrum, np.empty(run.shape))[0]
+            target[start:stop] = run[0] + 1j * fft.inverse(spectrum, np.empty(run.shape))[0]
     return result

@@ -25,6 +25,11 @@ class Stencil(NamedTuple):
         return self.scheme == "symmetric"
 
     @property
+    def shares(self) -> tuple[float, ...]:
+        """The weights of the values of Ψd, one spacing apart, that make one value."""
+        return (0.25, 0.5, 0.25) if self.symmetric else (1.0,)
+
+    @property
     def reach(self) -> int:
         """From the stencil's first sample to its last."""
         return (4 if self.symmetric else 2) * self.spacing
@@ -54,8 +59,7 @@ class Stencil(NamedTuple):
         """The w for which Σ Ψ(x, y) is Σ w·y whatever y is. Time is the last axis."""
         k, length = self.spacing, x.shape[-1]
         uses = np.zeros(length)  # how much of Ψd[n] the sum holds
-        shares = (0.25, 0.5, 0.25) if self.symmetric else (1.0,)
-        for index, share in enumerate(shares, 1):
+        for index, share in enumerate(self.shares, 1):
             uses[index * k : index * k + length - self.reach] += share
         balance = uses.copy()
         balance[k:] -= uses[:-k] / 2

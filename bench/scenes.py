@@ -1,0 +1,83 @@
+"""Twelve scenes with a known delay, on which the delay methods' accuracy is measured."""
+
+import functools
+import os
+from pathlib import Path
+
+import numpy as np
+from scipy import signal
+from scipy.io import wavfile
+
+RATE = LENGTH = 16_000
+MAX_LAG = 200
+MARGIN = 4096  # cut off each end, so that no signal wraps round
+
+# The source, the SNR in dB, and the interference.
+SCENES = [
+    ("white", -12, None),
+    ("white", -5, "drift"),
+    ("band", -12, None),
+    ("band", 0, "hum"),
+    ("low-pass", -5, None),
+    ("low-pass", 20, None),
+    ("walk", 30, None),
+    ("speech", -10, None),
+    ("speech", 20, "reverberation"),
+    ("speech", 5, "reverberation"),
+    ("speech", 0, "hum"),
+    ("speech", 5, "drift"),
+]
+
+
+@functools.cache
+def speech():
+    """CMU ARCTIC utterances, end to end."""
+    files = sorted(Path(os.environ["FASTSIM_DATA"], "delay", "cmu_arctic").glob("*.wav"))
+    return np.concatenate([wavfile.read(file)[1] for file in files]).astype(float)
+
+
+def source(kind, length, rng):
+    if kind == "speech":
+        start = rng.integers(len(speech()) - length)
+        return speech()[start : start + length]
+    noise = rng.standard_normal(length)
+    if kind == "band":
+        return signal.sosfilt(signal.butter(4, (0.05, 0.1), "bandpass", output="sos"), noise)
+    if kind == "low-pass":
+        return signal.sosfilt(signal.butter(4, 0.02, output="sos"), noise)
+    return noise.cumsum() if kind == "walk" else noise
+
+
+def delayed(samples, lag):
+    """Shifted by a fraction of a sample, with the trend taken out so that the ends do not ring."""
+    time = np.arange(len(samples))
+    slope = (samples[-1] - samples[0]) / time[-1]
+    turn = np.exp(-2j * np.pi * np.fft.rfftfreq(len(samples)) * lag)
+    return np.fft.irfft(np.fft.rfft(samples - slope * time) * turn, len(samples)) + slope * (
+        time - lag
+    )
+
+
+def trial(scene, rng, length=LENGTH):
+    """Two sensors' signals, and the true lag."""
+    kind, snr, interference = scene
+    lag = rng.uniform(-150, 150)
+    clean = source(kind, length + 2 * MARGIN, rng)
+    clean = clean / clean[MARGIN:-MARGIN].std()
+    sensors = []
+    for samples in clean, delayed(clean, lag):
+        if interference == "reverberation":
+            tail = rng.standard_normal(3000) * np.exp(-np.arange(3000) / 500)
+            tail[0] = 0
+            samples = (
+                samples
+                + signal.fftconvolve(samples, 1.5 * tail / np.linalg.norm(tail))[: len(samples)]
+            )
+        samples = samples[MARGIN:-MARGIN] + 10 ** (-snr / 20) * rng.standard_normal(length)
+        if interference == "hum":
+            samples += 5 * np.sin(2 * np.pi * (50 / RATE * np.arange(length) + rng.random()))
+        if interference == "drift":
+            walk = rng.standard_normal(length).cumsum()
+            samples += 10 * walk / walk.std()
+        sensors.append(samples)
+    return *sensors, lag

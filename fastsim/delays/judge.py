@@ -1,0 +1,132 @@
+"""Picks a curve's peak under the polarity rule, and asks the signals whether it is real."""
+
+import math
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from numpy.typing import NDArray
+
+from ..engine.pool import Pool
+from . import evidence
+from .correlation import LagRange, overlap
+from .evidence import Precision
+from .peaks import Curve, Peak
+from .signals import Signal
+from .spectra import SHORT, Band, Spectra
+
+Polarity = Literal["auto", "positive", "negative"]
+
+_AT_AN_END = 2.0  # times the threshold: what a short stretch needs, to speak for the whole
+_ODDS, _HEIGHT = 100.0, 1.25  # by either of which an inverted peak must beat the positive one
+
+
+class Verdict(NamedTuple):
+    peak: Peak
+    found: bool
+    stderr: float
+
+
+class Judge:
+    """Weighs peaks on the spectra of `tested`, or on `plain` itself where the overlap is short."""
+
+    def __init__(
+        self,
+        plain: tuple[Signal, Signal],
+        tested: tuple[Signal, Signal],
+        searched: LagRange,
+        band: Band | None,
+        polarity: Polarity,
+        pool: Pool,
+    ) -> None:
+        self.plain, self.tested, self.searched = plain, tested, searched
+        self.band, self.polarity, self.pool = band, polarity, pool
+        self.threshold = evidence.threshold(searched.size)
+        self.envelope = polarity == "auto" and plain[0].is_complex
+        self._views: list[Spectra] = []
+
+    def is_short(self, lag: float) -> bool:
+        start, stop = overlap(*self.plain, round(lag))
+        return stop - start < SHORT
+
+    def view(self, lag: float) -> Spectra:
+        """Spectra that are lined up closely enough for `lag`."""
+        for spectra in self._views:
+            if abs(spectra.lag - lag) <= max(spectra.size / 256, 0.5):
+                return spectra
+        self._views = [Spectra(*self.tested, round(lag), self.band), *self._views[:5]]
+        return self._views[0]
+
+    def z_score(self, peak: Peak, enough: float = -math.inf) -> float:
+        """The evidence for a peak: from a sample of the segments, unless that is under `enough`."""
+        spectra = self.view(peak.lag)
+        z = evidence.z_score(spectra, peak)
+        if z < enough and spectra.count < spectra.total:
+            spectra.complete(self.pool)
+            z = evidence.z_score(spectra, peak)
+        if z < min(enough, self.threshold):
+            for end in spectra.ends():
+                if (z_at_end := evidence.z_score(end, peak)) > _AT_AN_END * self.threshold:
+                    self._views.insert(0, end)
+                    return z_at_end
+        return z
+
+    def weigh(self, peak: Peak, weights: Callable[[Spectra], NDArray]) -> tuple[bool, Precision]:
+        if self.is_short(peak.lag):
+            return evidence.short_overlap(
+                *self.plain, round(peak.lag), peak.phase, self.searched.size
+            )
+        found = self.z_score(peak, self.threshold) > self.threshold
+        spectra = self.view(peak.lag)
+        return found, evidence.precision(spectra, peak, weights(spectra), self.envelope)
+
+    def verdict(
+        self,
+        curve: Curve,
+        weights: Callable[[Spectra], NDArray],
+        *,
+        ranking: NDArray | None = None,
+        near: LagRange | None = None,
+        between_samples: bool = False,
+    ) -> Verdict:
+        """The curve's best peak, or that `near` some lags, by its height or by a signed `ranking`."""
+        ranked = curve if ranking is None else Curve(ranking, curve.span, curve.searched)
+        lag_range = near or self.searched
+        heights = ranked.heights(lag_range, self.envelope)
+        samples = {1: int(heights.argmax())}
+        if not self.envelope and self.polarity != "positive":
+            samples[-1] = int(heights.argmin())
+
+        def best(sign: int) -> tuple[Peak, float]:
+            if between_samples:
+                peak = curve.highest(heights, lag_range, samples[sign], sign, self.envelope)
+                return peak, abs(peak.value) if self.envelope else sign * peak.value.real
+            peak = curve.refine(lag_range.low + samples[sign], sign, self.envelope)
+            return peak, sign * heights[samples[sign]]
+
+        peak, height = best(-1 if self.polarity == "negative" else 1)
+        weighed = None
+        if len(samples) == 2 and self.polarity == "auto" and -heights[samples[-1]] > 0.6 * height:
+            inverted, depth = best(-1)
+            if depth > height:
+                weighed = self.weigh(inverted, weights)
+                lead = weighed[1].snr ** 2 * (1 - (height / depth) ** 2) / 2
+                if depth > _HEIGHT * height or lead > math.log(_ODDS):
+                    peak, height = inverted, depth
+                else:
+                    weighed = None
+        found, precision = weighed or self.weigh(peak, weights)
+        sign = -1 if peak.value.real < 0 and not self.envelope else 1
+        found = found and height > 0 and not self._is_beaten_outside(ranked, sign, height)
+        return Verdict(peak, bool(found), precision.stderr)
+
+    def _is_beaten_outside(self, curve: Curve, sign: int, height: float) -> bool:
+        below = LagRange(curve.span.low, self.searched.low - 1)
+        above = LagRange(self.searched.high + 1, curve.span.high)
+        for side in below, above:
+            if side.size > 0:
+                heights = sign * curve.heights(side, self.envelope)
+                if heights.max() > height or (
+                    self.polarity == "auto" and -heights.min() > _HEIGHT * height
+                ):
+                    return True
+        return False

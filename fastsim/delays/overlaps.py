@@ -1,0 +1,168 @@
+"""Curves that are defined on each lag's overlap: Σ Ψ, SimilB, and Pearson's r for short signals."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine import tiles
+from ..engine.pool import Pool, spans
+from ..engine.scratch import Scratch
+from ..jit import energy, lags
+from ..jit.lanes import whole_lanes
+from ..measures.stencil import Stencil
+from .correlation import LagRange, correlate, new_curve, overlap
+from .signals import Signal, over_spans
+from .spectra import Band
+
+MOST_ROOTS = 10**12
+"""The limit on samples times lags under SimilB, whose denominator takes a root for each."""
+_LONGEST_FILTER = 1025
+_ROOTS_A_TASK = 1 << 26
+
+
+def band_passed(signal: Signal, band: Band | None, shortest: int) -> Signal:
+    if band is None:
+        return signal
+    if signal.is_complex:
+        raise ValueError("band does not work with this method on complex signals.")
+    half = min(_LONGEST_FILTER, shortest // 4, int(8 / (band[1] - band[0]))) // 2
+    time = np.arange(-half, half + 1)
+    low, high = (2 * edge * np.sinc(2 * edge * time) for edge in band)
+    return signal.filtered((high - low) * np.blackman(2 * half + 3)[1:-1], half)
+
+
+@dataclass(frozen=True)
+class PsiFactors:
+    """Rows whose products with those of the other `side` add up to Ψ, for each stencil's start."""
+
+    series: Any
+    signal: Signal
+    stencil: Stencil
+    side: int
+    is_complex = False
+    dtype = np.float64
+
+    @classmethod
+    def of(cls, signal: Signal, stencil: Stencil, side: int) -> "PsiFactors":
+        return cls(signal.series, signal, stencil, side)
+
+    @property
+    def length(self) -> int:
+        return self.signal.length
+
+    @property
+    def rows(self) -> int:
+        return 4 * len(self.stencil.shares) * self.signal.series.parts
+
+    def read(self, start: int, stop: int, scratch: Scratch) -> NDArray:
+        k, count = self.stencil.spacing, stop - start
+        signal = replace(self.signal, series=self.series)
+        samples = signal.read_parts(start, stop + self.stencil.reach, math.nan, scratch)
+        at = samples[:, k:-k]
+        up, down = samples[:, 2 * k :] - at, samples[:, : -2 * k] - at
+        factors = np.concatenate(
+            (up + down, at, down, up) if self.side else (at, up + down, up, down)
+        )
+        rows = np.concatenate(
+            [
+                factors[:, index * k : index * k + count] * (-share / 2 if self.side else 1.0)
+                for index, share in enumerate(self.stencil.shares)
+            ]
+        )
+        rows[:, np.isnan(rows.sum(axis=0))] = 0
+        return rows
+
+
+def psi_sums(x: Signal, y: Signal, stencil: Stencil, span: LagRange, pool: Pool) -> NDArray:
+    factors = PsiFactors.of(x, stencil, 0), PsiFactors.of(y, stencil, 1)
+    return next(correlate(factors, [(0, 1)], span, pool))
+
+
+def _self_energy(
+    signal: Signal, stencil: Stencil, start: int, stop: int, scratch: Scratch
+) -> NDArray:
+    samples = signal.read_parts(start, stop + stencil.reach, math.nan, scratch)
+    return stencil.psi(samples, samples)
+
+
+def psi_scale(x: Signal, y: Signal, stencil: Stencil, lag: int, pool: Pool) -> float:
+    """The geometric mean of the signals' own Σ Ψ where they overlap."""
+    start, stop = overlap(x, y, lag)
+
+    def task(x: Signal, y: Signal, first: int, last: int, scratch: Scratch) -> list[float]:
+        own = (
+            _self_energy(s, stencil, at + first, at + last, scratch)
+            for s, at in ((x, start), (y, start + lag))
+        )
+        return [energy.sum_defined(terms, terms)[0] for terms in own]
+
+    reads = [(x, start, start + stencil.reach), (y, start + lag, start + lag + stencil.reach)]
+    edges = spans(max(stop - start - stencil.reach, 1), tiles.TILE_LENGTH)
+    return math.sqrt(abs(np.sum(over_spans(task, reads, edges, pool), axis=0).prod()))
+
+
+def similb_curve(x: Signal, y: Signal, stencil: Stencil, span: LagRange, pool: Pool) -> NDArray:
+    """Equation 16 at each lag. It sees offsets and relative scale, so both are put back."""
+    if x.length > y.length:
+        return similb_curve(y, x, stencil, LagRange(-span.high, -span.low), pool)[::-1].copy()
+    if x.length * span.size > MOST_ROOTS:
+        raise ValueError(
+            f'method="similb" takes a root for each of {x.length:,} samples at each of '
+            f"{span.size:,} lags, and the limit is {MOST_ROOTS:.0e}. Set a smaller max_lag."
+        )
+    size = max(s.deviation + math.hypot(*s.mean) for s in (x, y))
+    x, y = (replace(s, mean=(0.0, 0.0), taps=s.taps * s.deviation / size) for s in (x, y))
+    curve = psi_sums(x, y, stencil, span, pool)
+    for first in range(0, span.size, tiles.TILE_LENGTH):
+        part = curve[first : first + tiles.TILE_LENGTH]
+        energy.similb_ratios(
+            part, _root_sums(x, y, stencil, span.low + first, len(part), pool), part
+        )
+    return curve
+
+
+def _root_sums(x: Signal, y: Signal, stencil: Stencil, low: int, count: int, pool: Pool) -> NDArray:
+    total = np.zeros(whole_lanes(count))
+    size = len(total)
+
+    def task(x: Signal, y: Signal, start: int, stop: int, scratch: Scratch) -> NDArray:
+        sums = np.zeros(size)
+        if stop + low + size > 0 and start + low < y.length:
+            left = _self_energy(x, stencil, start, stop, scratch)
+            lags.add_root_sums(
+                left, _self_energy(y, stencil, start + low, stop + low + size, scratch), sums
+            )
+        return sums
+
+    reads = [(x, 0, stencil.reach), (y, low, low + size + stencil.reach)]
+    step = min(max(_ROOTS_A_TASK // size, 1), tiles.TILE_LENGTH)
+    over_spans(task, reads, spans(x.length, step), pool, total.__iadd__)
+    return total[:count]
+
+
+def pearson_curve(x: Signal, y: Signal, span: LagRange, pool: Pool) -> tuple[NDArray, NDArray]:
+    """Pearson's r at each lag, and how many samples it rests on. One signal must be short."""
+    if x.length > y.length:
+        r, counts = pearson_curve(y, x, LagRange(-span.high, -span.low), pool)
+        return r[::-1].conj().copy(), counts[::-1]
+    with Scratch.borrow() as scratch:
+        short = x.read_parts(0, x.length, math.nan, scratch).copy()
+    r, counts = new_curve(span, x.dtype), new_curve(span, np.uint8)
+
+    def task(y: Signal, start: int, stop: int, scratch: Scratch) -> tuple[slice, NDArray]:
+        out, first = np.empty((3, whole_lanes(stop - start))), span.low + start
+        samples = y.read_parts(first, first + out.shape[1] + short.shape[1], math.nan, scratch)
+        lags.overlap_correlations(y.is_complex)(short, samples, out)
+        return slice(start, stop), out[:, : stop - start]
+
+    def collect(result: tuple[slice, NDArray]) -> None:
+        where, (count, real, imaginary) = result
+        counts[where] = count
+        r[where] = real + 1j * imaginary if x.is_complex else real
+
+    reads = [(y, span.low, span.low + x.length)]
+    over_spans(task, reads, spans(span.size, tiles.TILE_LENGTH // 2), pool, collect)
+    return r, counts

@@ -1,0 +1,142 @@
+"""The methods that weight the cross-spectrum: line up coarsely, weight, and find the peak again."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..jit import fft, lags, welch
+from ..subsequence import search
+from . import weights
+from .correlation import LagRange, apply_response
+from .judge import Judge, Verdict
+from .peaks import Curve, Peak
+from .spectra import Spectra
+
+Weighting = Callable[[Spectra, Peak], NDArray]
+
+_BLOCK, _NEIGHBOURS = 256, 9
+_FADED = 10.0
+_DECISIVE = 3.0  # times the threshold: evidence beyond which no other candidate is tried
+
+
+def _candidates(curve: Curve, judge: Judge) -> Iterator[Peak]:
+    """The highest peak; and those that stand out most from the lags nearby, as a quiet match does."""
+    heights = curve.heights(judge.searched, judge.envelope)
+    extremes = np.empty((3, -(-len(heights) // _BLOCK)))
+    lags.block_extremes(heights, _BLOCK, extremes)
+    top, bottom, power = extremes
+    sizes = {"auto": np.maximum(top, bottom), "positive": top, "negative": bottom}[judge.polarity]
+    blocks = [int(sizes.argmax())]
+    if len(sizes) > _NEIGHBOURS:
+        floor = 1e-12 * power.max() + 1e-300
+        wide = np.convolve(power, np.ones(_NEIGHBOURS) / _NEIGHBOURS, "same")
+        blocks += [int((sizes / np.sqrt(level + floor)).argmax()) for level in (wide, power)]
+    for block in dict.fromkeys(blocks):
+        sign = 1 if sizes[block] == top[block] else -1
+        index = block * _BLOCK + int((sign * heights[block * _BLOCK :][:_BLOCK]).argmax())
+        yield curve.refine(judge.searched.low + index, sign, judge.envelope)
+
+
+def _filtered(curve: Curve, response: NDArray, spectra: Spectra, judge: Judge) -> Curve:
+    """The weighted curve, without the margins whose filter reached past the lags at hand."""
+    values = apply_response(curve.values, response * spectra.alignment, judge.pool)
+    margin = max(curve.searched.low - curve.span.low, curve.span.high - curve.searched.high)
+    span = curve.searched.widened(margin // 2).within(curve.span)
+    return Curve(values[curve.span.index(span)], span, curve.searched)
+
+
+def _splice_segments(curve: Curve, response: NDArray, spectra: Spectra) -> None:
+    """Near the segments' lag, put in the curve that they give.
+
+    Their weights fit them exactly, and they have no error from the signals' ends.
+    """
+    size, dtype = spectra.size, curve.values.dtype
+    window_power = np.abs(fft.forward(spectra.grid.window[None].astype(dtype))[0]) ** 2
+    rows = np.array([response * spectra.cross * spectra.to_curve, window_power])
+    known = LagRange(spectra.lag, spectra.lag).widened(size // 4).within(curve.span)
+    offsets = np.arange(known.low, known.high + 1) - spectra.lag
+    values, overlaps = fft.inverse(rows, np.empty((2, size), dtype))[:, offsets]
+    target = curve.values[curve.span.index(known)]
+    # A far higher curve comes from something at the very ends, which the segments fade out.
+    if np.abs(values).max() > np.abs(target).max() / _FADED:
+        share = np.sin(np.pi / 2 * np.minimum(4 - 16 * np.abs(offsets) / size, 1)) ** 2
+        target += share * (values * overlaps.real.max() / overlaps - target)
+
+
+def _best_fit(judge: Judge) -> Iterator[Peak]:
+    """Where a clip has the highest Pearson's r in a far longer signal, however quiet it is there."""
+    x, y = judge.plain
+    sign = 1 if x.length < y.length else -1
+    clip, whole = (x, y) if sign > 0 else (y, x)
+    starts = LagRange(*sorted(sign * lag for lag in judge.searched))
+    starts = starts.within(LagRange(0, whole.length - clip.length))
+    if starts.size > clip.length == clip.count and not clip.is_complex:
+        excerpt = whole.series.excerpt(starts.low, starts.high + clip.length)
+        for match in search(
+            clip.series.data, excerpt.data, "correlation", workers=judge.pool.workers
+        ):
+            yield Peak(sign * (starts.low + match.start), 1.0)
+
+
+def coarse_peak(curve: Curve, judge: Judge) -> tuple[Peak, float]:
+    """The candidate with the most evidence, and that z-score.
+
+    The whitened correlation suits most signals. Next come the weightings that remove tones, and
+    then keep only the bands that stand above the noise floor.
+    """
+    decisive = _DECISIVE * judge.threshold
+    scored = [(judge.z_score(peak), peak) for peak in _candidates(curve, judge)]
+    if max(z for z, _ in scored) < decisive and judge.polarity != "negative":
+        scored += [(judge.z_score(peak), peak) for peak in _best_fit(judge)]
+    for narrow in False, True:
+        if max(z for z, _ in scored) < decisive:
+            view = judge.view(min(max(0, judge.searched.low), judge.searched.high))
+            response = view.levels[welch.FLAT] * view.levels[welch.FRESH]
+            response *= view.levels[welch.EXCESS] if narrow else 1.0
+            filtered = _filtered(curve, response, view, judge)
+            scored += [(judge.z_score(peak), peak) for peak in _candidates(filtered, judge)]
+    z, peak = max(scored, key=lambda pair: pair[0])
+    if z < judge.threshold:
+        z, peak = max(
+            ((judge.z_score(each, math.inf), each) for _, each in scored), key=lambda pair: pair[0]
+        )
+    return peak, z if z > decisive else judge.z_score(peak, decisive)
+
+
+def is_mostly_tones(judge: Judge, peak: Peak) -> bool:
+    view = judge.view(peak.lag)
+    sums = view.sums
+    power = np.sqrt(sums[welch.XX] * sums[welch.YY]) / view.colour * (view.levels[welch.FLAT] > 0)
+    return bool(power @ view.levels[welch.FRESH] < power.sum() / 2)
+
+
+def weighted_verdict(
+    curve: Curve, coarse: Peak, weighting: Weighting, judge: Judge
+) -> tuple[Verdict, Curve, float]:
+    """The verdict on the weighted curve, that curve, and its height for a clean copy."""
+    spectra = judge.view(coarse.lag)
+    response = weighting(spectra, coarse)
+    weighted = _filtered(curve, response, spectra, judge)
+
+    def on_bins_of(other: Spectra) -> NDArray:
+        if other.size == spectra.size:
+            return response
+        return np.interp(
+            other.grid.frequencies, spectra.grid.frequencies, response, period=2 * np.pi
+        )
+
+    adaptive = weighting is weights.coherent
+    if (
+        spectra.count == spectra.total
+        and weighting is not weights.plain
+        and not judge.is_short(coarse.lag)
+    ):
+        _splice_segments(weighted, response, spectra)
+    near = LagRange(spectra.lag, spectra.lag).widened(spectra.size // 5).within(judge.searched)
+    verdict = judge.verdict(
+        weighted, on_bins_of, near=near if adaptive else None, between_samples=adaptive
+    )
+    power = np.sqrt(spectra.sums[welch.XX] * spectra.sums[welch.YY])
+    return verdict, weighted, (response * spectra.grid.counts) @ power * spectra.to_curve
