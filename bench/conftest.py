@@ -7,7 +7,7 @@ import pytest
 
 SHRINK = {"tiny": 200, "quick": 4, "full": 1}
 PEER_SECONDS = {"tiny": 0.0, "quick": 0.2, "full": 1.5}
-rows = []
+rows, notes = [], []
 
 
 def pytest_addoption(parser):
@@ -24,6 +24,12 @@ def scaled(request):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def report():
+    """Adds a line to the summary."""
+    return notes.append
 
 
 def best_time(function, seconds):
@@ -55,6 +61,8 @@ def race(benchmark, request):
 
 
 def pytest_terminal_summary(terminalreporter):
+    for line in notes:
+        terminalreporter.write_line(line)
     for name, ours, peers, target in rows:
         peer = min(peers, key=peers.get)
         terminalreporter.write_line(

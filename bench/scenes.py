@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
-from scipy import signal
+from scipy import ndimage, signal
 from scipy.io import wavfile
 
 RATE = LENGTH = 16_000
@@ -81,3 +81,9 @@ def trial(scene, rng, length=LENGTH):
             samples += 10 * walk / walk.std()
         sensors.append(samples)
     return *sensors, lag
+
+
+def stretched(samples, ppm):
+    """The samples as a clock that runs fast by `ppm` records them."""
+    time = np.arange(len(samples)) / (1 + ppm * 1e-6)
+    return ndimage.map_coordinates(samples, [time], order=5)

@@ -42,7 +42,7 @@ class Match:
 
 @dataclass(frozen=True, eq=False)
 class Matches(Table):
-    """Matches, best first. Iterating or indexing gives each as a `Match`."""
+    """Matches, best first. An index gives one `Match`, and a slice gives `Matches`."""
 
     start: NDArray
     stop: NDArray
@@ -50,8 +50,10 @@ class Matches(Table):
     metric: str
     normalized: bool
 
-    def __getitem__(self, index: int) -> Match:
+    def __getitem__(self, index: int | slice | NDArray) -> Any:
         start, stop, distance = self.start[index], self.stop[index], self.distance[index]
+        if np.ndim(start):
+            return Matches(start, stop, distance, self.metric, self.normalized)
         return Match(int(start), int(stop), float(distance), self.metric, self.normalized)
 
     def __iter__(self) -> Iterator[Match]:

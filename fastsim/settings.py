@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .engine.series import Series
-from .jit import fft
-from .measures.stencil import Scheme
+from .jit import fft, samples
+from .measures.stencil import Scheme, Stencil
 
 Floats = NDArray[np.float64]
 
@@ -99,9 +99,9 @@ def suggest(x: ArrayLike, y: ArrayLike | None = None) -> Settings:
     given = {"x": x} if y is None else {"x": x, "y": y}
     signals = [_checked(values, name) for name, values in given.items()]
     length = min(signal.length for signal in signals)
-    samples = [_segments(signal) for signal in signals]
+    raw = [_segments(signal) for signal in signals]
 
-    periods = [period for period in map(_dominant_period, samples) if period is not None]
+    periods = [period for period in map(_dominant_period, raw) if period is not None]
     if periods:
         # A quarter of the longer period could be half of the shorter, where its Ψ vanishes.
         spacing, window = round(min(periods) / 4), round(2 * max(periods))
@@ -113,7 +113,7 @@ def suggest(x: ArrayLike, y: ArrayLike | None = None) -> Settings:
     # The widest stencil covers 4 spacings. It gets at most half of the signal, and the window
     # about half of the rest, so that the window has room to slide.
     fitted_spacing = max(1, min(spacing, length // 8))
-    negative = max(_negative_fraction(segments, fitted_spacing) for segments in samples)
+    negative = max(_negative_fraction(segments, fitted_spacing) for segments in raw)
     smooth = negative > OFTEN and length >= 8
     energies = length - (4 if smooth else 2) * fitted_spacing
     fitted_window = min(window, energies // 2) | 1
@@ -126,18 +126,18 @@ def suggest(x: ArrayLike, y: ArrayLike | None = None) -> Settings:
 
 def _checked(values: ArrayLike, name: str) -> Series:
     signal = Series(values, name, allow_complex=True)
+    signal.refuse_transposed()
     if signal.length < 3:
         raise ValueError(f"{name} has length {signal.length}; pass at least 3 samples")
     return signal
 
 
 def _segments(signal: Series) -> list[Floats]:
-    """Evenly spread, cleaned segments of one length, less those in which nothing varies."""
+    """Evenly spread segments of one length."""
     size = min(signal.length, SEGMENT_LENGTH)
     count = min(SEGMENT_COUNT, -(-signal.length // size))
     starts = np.linspace(0, signal.length - size, count, dtype=np.int64).tolist()
-    segments = (_cleaned(signal.read(start, start + size)) for start in starts)
-    return [segment for segment in segments if segment is not None]
+    return [signal.read(start, start + size) for start in starts]
 
 
 def _cleaned(raw: Floats) -> Floats | None:
@@ -168,8 +168,9 @@ def _without_spikes(values: Floats) -> Floats:
     return np.clip(values, low - span, high + span) if span > 0 else values
 
 
-def _dominant_period(segments: list[Floats]) -> float | None:
+def _dominant_period(raw: list[Floats]) -> float | None:
     """The period, in samples, of the strongest peak that clears its floor, if there is one."""
+    segments = [segment for segment in map(_cleaned, raw) if segment is not None]
     if not segments or (size := segments[0].shape[1]) < SHORTEST_SPECTRUM:
         return None
     taper = np.hanning(size)
@@ -198,10 +199,8 @@ def _stands_out(power: Floats, peak: int) -> bool:
 
 
 def _negative_fraction(segments: list[Floats], spacing: int) -> float:
-    """The fraction of samples at which Ψ(x, x), summed over the channels, is negative."""
-    fractions = []
-    for rows in segments:
-        centre = rows[:, spacing:-spacing]
-        energy = (centre**2 - rows[:, : -2 * spacing] * rows[:, 2 * spacing :]).sum(axis=0)
-        fractions.append(np.mean(energy < 0))
-    return float(np.mean(fractions)) if fractions else 0.0
+    """The fraction of samples at which Ψ(x, x) is negative, offset and all."""
+    stencil = Stencil("discrete", spacing)
+    scaled = (rows / (samples.peak(rows) or 1) for rows in segments)
+    energies = np.concatenate([stencil.psi(rows, rows) for rows in scaled])
+    return np.count_nonzero(energies < -ROUNDING) / max(np.count_nonzero(~np.isnan(energies)), 1)

@@ -4,6 +4,7 @@ import functools
 import math
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .engine import checks, scan
@@ -149,6 +150,6 @@ def search(
     picks = selector.take_picks()
     picks = picks.take(picks.low.argsort(kind="stable"))
     distance = probe.distances(picks.low).astype(result_type(pattern, source))
-    within = distance <= max_distance
+    within = distance <= min(max_distance, float(np.finfo(distance.dtype).max))
     start = picks.start[within]
     return Matches(start, start + probe.length, distance[within], row.name, normalize)

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .delays import drift
-from .delays.correlation import LagRange
 from .delays.estimator import Estimate, Method, Options, estimate_pairs
 from .delays.judge import Polarity
+from .delays.lag_range import LagRange
 from .delays.signals import sample_starts
 from .delays.spectra import Band
 from .engine import checks

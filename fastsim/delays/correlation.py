@@ -10,62 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.fft import next_fast_len
 
-from ..engine import checks, tiles
-from ..engine.pool import Pool, spans
+from ..engine import tiles
+from ..engine.pool import SERIAL, Pool, spans
 from ..engine.scratch import Scratch
 from ..jit import fft, lags
 from ..jit.lanes import LANES
+from .lag_range import LagRange, new_curve
 from .signals import over_spans
 
-_SERIAL = Pool(1)
 _MOST_BLOCKS = 48  # that a block meets: beyond, products cost more than longer transforms
-_LEAST_BLOCK = 256
-_CACHED_BLOCK = 1 << 13
-_ONE_BLOCK = 1 << 14
-
-
-class LagRange(NamedTuple):
-    """The lags from `low` to `high`, inclusive. At a lag, x[n] meets y[n + lag]."""
-
-    low: int
-    high: int
-
-    @property
-    def size(self) -> int:
-        return self.high - self.low + 1
-
-    def widened(self, margin: int) -> "LagRange":
-        return LagRange(self.low - margin, self.high + margin)
-
-    def within(self, other: "LagRange") -> "LagRange":
-        return LagRange(max(self.low, other.low), min(self.high, other.high))
-
-    def index(self, other: "LagRange") -> slice:  # type: ignore[override]
-        """Where the lags of `other` lie in a curve over this range."""
-        return slice(other.low - self.low, other.high - self.low + 1)
-
-
-def all_lags(x: Any, y: Any) -> LagRange:
-    return LagRange(1 - x.length, y.length - 1)
-
-
-def overlap(x: Any, y: Any, lag: int) -> tuple[int, int]:
-    """The stretch of x that meets y."""
-    return max(0, -lag), min(x.length, y.length - lag)
-
-
-def new_curve(lag_range: LagRange, dtype: type) -> NDArray:
-    return checks.allocate((lag_range.size,), dtype, "Limit the lags with max_lag.")
-
-
-def _block_size(shortest: int, longest: int, lag_count: int) -> int:
-    if longest <= min(_ONE_BLOCK, 2 * lag_count):
-        return next_fast_len(longest, real=True)
-    meeting = min(shortest, lag_count // 2)
-    size = max(_LEAST_BLOCK, min(meeting, _CACHED_BLOCK), meeting // _MOST_BLOCKS)
-    return 1 << (size - 1).bit_length()
+_FEWEST_BLOCKS = 4  # the FFT is twice as fast on several rows, which it puts in vector lanes
+_LEAST_BLOCK, _CACHED_BLOCK = 256, 8192
 
 
 class _Blocks(NamedTuple):
@@ -75,148 +31,119 @@ class _Blocks(NamedTuple):
     first: int
 
 
-def _transform(
-    signal: Any, size: int, first: int, last: int, pool: Pool, work: NDArray | None
-) -> _Blocks:
-    bins = fft.bins(2 * size, signal.is_complex)
-    rows = getattr(signal, "rows", 1)
-    shape = max(last - first, 0), rows, bins + -bins % (LANES // 2)
-    spectra = work(shape)
+class _Plan:
+    def __init__(
+        self, signals: Sequence[Any], pairs: Sequence[tuple[int, int]], lag_range: LagRange
+    ) -> None:
+        self.pairs, self.lag_range, self.dtype = pairs, lag_range, signals[0].dtype
+        lengths = [signal.length for signal in signals]
+        meeting = min(lag_range.size // 2, *lengths)
+        size = min(meeting, max(lengths) // (5 * _FEWEST_BLOCKS), _CACHED_BLOCK)
+        size = max(size, _LEAST_BLOCK, meeting // _MOST_BLOCKS)
+        self.size = size = 1 << (size - 1).bit_length()
+        self.bins = fft.bins(2 * size, signals[0].is_complex)
+        self.batch = max(tiles.TILE_LENGTH // 2 // size, _FEWEST_BLOCKS)
+        # The blocks of y that one of x meets, and those that each signal needs for a chunk of x.
+        self.behind, self.ahead = lag_range.low // size, -(-lag_range.high // size)
+        lefts, rights = map(set, zip(*pairs, strict=True))
+        self.reaches = []
+        for index in range(len(signals)):
+            needs = [0] * (index in lefts) + [self.behind, self.ahead] * (index in rights) or [0]
+            self.reaches.append((min(needs), max(needs)))
+        self.blocks = -(-max([lengths[index] for index in lefts]) // size)
 
-    def task(start: int, stop: int, scratch: Scratch) -> None:
-        samples = signal.read((first + start) * size, (first + stop) * size, scratch)
-        padded = scratch.array("padded", (stop - start, rows, 2 * size), signal.dtype)
-        padded[:, :, :size] = samples.reshape(rows, -1, size).transpose(1, 0, 2)
-        padded[:, :, size:] = spectra[start:stop, :, bins:] = 0
-        target = spectra[start:stop].reshape(-1, shape[2])[:, :bins]
-        fft.forward(padded.reshape(-1, 2 * size), target)
+    def curves(
+        self, signals: Sequence[Any], first: int, last: int, scratch: Scratch, pool: Pool
+    ) -> Iterator[NDArray]:
+        """Each pair's curve, from x's blocks `first` to `last`."""
+        blocks = [
+            self._transform(index, signal, first, last, scratch, pool)
+            for index, signal in enumerate(signals)
+        ]
+        for i, j in self.pairs:
+            own = blocks[i].spectra[first - blocks[i].first : last - blocks[i].first]
+            yield self._curve(_Blocks(own, first), blocks[j], scratch, pool)
 
-    if first < last:
-        pool.run(task, spans(last - first, _blocks_a_task(size * rows)))
-    return _Blocks(spectra, first)
+    def _transform(
+        self, index: int, signal: Any, first: int, last: int, shared: Scratch, pool: Pool
+    ) -> _Blocks:
+        size, bins, rows, (before, after) = self.size, self.bins, signal.rows, self.reaches[index]
+        first = max(first + before, 0)
+        count = max(min(last + after, -(-signal.length // size)) - first, 0)
+        width = bins + -bins % (LANES // 2)
+        spectra = shared.array(("spectra", index), (count * rows, width), np.complex128)
 
+        def task(start: int, stop: int, scratch: Scratch) -> None:
+            samples = signal.read((first + start) * size, (first + stop) * size, scratch)
+            padded = scratch.array("padded", ((stop - start) * rows, 2 * size), self.dtype)
+            lags.pad_blocks(samples.view(np.float64), padded.view(np.float64))
+            fft.forward(padded, spectra[start * rows : stop * rows, :bins])
 
-def _blocks_a_task(size: int) -> int:
-    return max(tiles.TILE_LENGTH // 2 // size, 1)
+        if count:
+            pool.split(task, count, max(self.batch // rows, 1), shared)
+        return _Blocks(spectra.view(np.float64).reshape(count, rows, 2 * width), first)
 
+    def _curve(self, x: _Blocks, y: _Blocks, shared: Scratch, pool: Pool) -> NDArray:
+        size, (x_count, rows, width) = self.size, x.spectra.shape
+        low = max(self.behind, y.first - x.first - x_count + 1)
+        count = min(self.ahead, y.first + len(y.spectra) - 1 - x.first) - low + 1
+        curve = new_curve(self.lag_range, self.dtype)
+        if count < 1 or not (x_count and len(y.spectra)):
+            curve[:] = 0
+            return curve
+        cross, values = shared.array("cross", (count, width)), curve.view(np.float64)
+        parts = len(values) // len(curve)
 
-def _curve(
-    x: _Blocks, y: _Blocks, size: int, lag_range: LagRange, dtype: type, pool: Pool, work: Any
-) -> NDArray:
-    # Blocks q apart give the lags from (q − 1)·size to (q + 1)·size.
-    low = max(lag_range.low // size, y.first - x.first - len(x.spectra) + 1)
-    high = min(-(-lag_range.high // size), y.first + len(y.spectra) - 1 - x.first)
-    curve = new_curve(lag_range, dtype)
-    if low > high or not (len(x.spectra) and len(y.spectra)):
-        curve[:] = 0
+        def multiply(start: int, stop: int, scratch: Scratch) -> None:
+            lags.sum_cross_spectra(
+                x.spectra, y.spectra, low + x.first - y.first, start, stop, cross
+            )
+
+        def invert(start: int, stop: int, scratch: Scratch) -> None:
+            waves = scratch.array("padded", (stop - start, 2 * size), self.dtype)
+            fft.inverse(cross[start:stop].view(np.complex128)[:, : self.bins], waves)
+            cross[start:stop, : 2 * size * parts] = waves.view(np.float64)
+
+        def overlap_add(start: int, stop: int, scratch: Scratch) -> None:
+            first = (self.lag_range.low - low * size) * parts + start
+            lags.overlap_add(cross, size * parts, first, 0.5 / size, values[start:stop])
+
+        lanes_a_task = max(16 * tiles.TILE_LENGTH // (count * x_count * rows * LANES), 8)
+        pool.split(multiply, width, lanes_a_task * LANES, shared)
+        pool.split(invert, count, self.batch, shared)
+        pool.split(overlap_add, len(values), 4 * tiles.TILE_LENGTH, shared)
         return curve
-    cross = work((high - low + 1, x.spectra.shape[2]))
-    views = x.spectra.view(np.float64), y.spectra.view(np.float64)
-
-    def multiply(start: int, stop: int, scratch: Scratch) -> None:
-        lags.sum_cross_spectra(*views, low + x.first - y.first, start, stop, cross.view(np.float64))
-
-    pairs = len(cross) * x.spectra.shape[0] * x.spectra.shape[1]
-    pool.run(
-        multiply,
-        spans(2 * cross.shape[1], max(16 * tiles.TILE_LENGTH // pairs // LANES, 8) * LANES),
-    )
-    bins = fft.bins(2 * size, dtype is np.complex128)
-
-    def invert(start: int, stop: int, scratch: Scratch) -> None:
-        # The result replaces the spectrum, which takes at least as much room.
-        waves = fft.inverse(
-            cross[start:stop, :bins], scratch.array("padded", (stop - start, 2 * size), dtype)
-        )
-        np.multiply(waves, 0.5 / size, out=cross[start:stop].view(dtype)[:, : 2 * size])
-
-    pool.run(invert, spans(len(cross), _blocks_a_task(size)))
-    waves, values = cross.view(np.float64), curve.view(np.float64)
-    parts = len(values) // len(curve)
-
-    def overlap_add(start: int, stop: int, scratch: Scratch) -> None:
-        first = (lag_range.low - low * size) * parts + start
-        lags.overlap_add(waves, size * parts, first, values[start:stop])
-
-    pool.run(overlap_add, spans(len(values), 4 * tiles.TILE_LENGTH))
-    return curve
 
 
 def correlate(
     signals: Sequence[Any], pairs: Sequence[tuple[int, int]], lag_range: LagRange, pool: Pool
 ) -> Iterator[NDArray]:
     """For each pair of `signals`, Σ conj(x[n])·y[n + lag] over n and over their rows."""
-    lengths = [signal.length for signal in signals]
-    size = _block_size(min(lengths), max(lengths), lag_range.size)
-    behind, ahead = lag_range.low // size, -(-lag_range.high // size)
-    lefts, rights = ({pair[side] for pair in pairs} for side in (0, 1))
-    # Each signal's blocks, relative to a chunk of x's.
-    reaches = [
-        (min(behind, 0), max(ahead, 0))
-        if i in lefts & rights
-        else (0, 0)
-        if i in lefts
-        else (behind, ahead)
-        for i in range(len(signals))
-    ]
-    total = -(-max(lengths[i] for i in lefts) // size)
-    wide = lag_range.size > 2 * tiles.TILE_LENGTH
-    chunk = max(tiles.TILE_LENGTH // size, (1 if wide else 4) * (ahead - behind), 1)
-
-    def curves(
-        sources: Sequence[Any], start: int, stop: int, scratch: Scratch, inner: Pool
-    ) -> Iterator[NDArray]:
-        def work(name: object) -> Any:
-            return lambda shape: scratch.array(("spectra", name), shape, np.complex128)
-
-        blocks = [
-            _transform(
-                signal,
-                size,
-                max(start + before, 0),
-                min(stop + after, -(-signal.length // size)),
-                inner,
-                work(i),
-            )
-            for i, (signal, (before, after)) in enumerate(zip(sources, reaches, strict=True))
-        ]
-        for i, j in pairs:
-            own = blocks[i].spectra[start - blocks[i].first : stop - blocks[i].first]
-            yield _curve(
-                _Blocks(own, start),
-                blocks[j],
-                size,
-                lag_range,
-                sources[i].dtype,
-                inner,
-                work("cross"),
-            )
-
-    if total <= chunk:
+    plan = _Plan(signals, pairs, lag_range)
+    # Workers share out the chunks of x, or for a wide range, the steps inside each chunk.
+    wide, size = lag_range.size > 2 * tiles.TILE_LENGTH, plan.size
+    chunk = max(tiles.TILE_LENGTH // size, (1 if wide else 4) * (plan.ahead - plan.behind), 1)
+    if plan.blocks <= chunk:
         with Scratch.borrow() as scratch:
-            yield from curves(signals, 0, total, scratch, pool)
+            yield from plan.curves(signals, 0, plan.blocks, scratch, pool.quiet())
         return
-    sums: list[NDArray] = []
+    outer, inner = (Pool(1, pool.progress), pool.quiet()) if wide else (pool, SERIAL)
+    totals: list[NDArray] = []
 
     def task(*arguments: Any) -> list[NDArray]:
         *sources, start, stop, scratch = arguments
-        inner = Pool(pool.workers) if wide else _SERIAL
-        return list(curves(sources, start // size, -(-stop // size), scratch, inner))
+        return list(plan.curves(sources, start // size, stop // size, scratch, inner))
 
-    def collect(result: list[NDArray]) -> None:
-        if not sums:
-            sums.extend(result)
-            return
-        for curve, more in zip(sums, result, strict=True):
-            curve += more
+    def collect(curves: list[NDArray]) -> None:
+        if totals:
+            for total, curve in zip(totals, curves, strict=True):
+                total += curve
+        else:
+            totals.extend(curves)
 
-    reads = [
-        (s, before * size, after * size)
-        for s, (before, after) in zip(signals, reaches, strict=True)
-    ]
-    outer = Pool(1, pool.progress) if wide else pool
-    over_spans(task, reads, spans(total * size, chunk * size), outer, collect)
-    yield from sums
+    reads = [(s, a * size, b * size) for s, (a, b) in zip(signals, plan.reaches, strict=True)]
+    over_spans(task, reads, spans(plan.blocks * size, chunk * size), outer, collect)
+    yield from totals
 
 
 def apply_response(curve: NDArray, response: NDArray, pool: Pool) -> NDArray:
@@ -227,7 +154,7 @@ def apply_response(curve: NDArray, response: NDArray, pool: Pool) -> NDArray:
     taps = np.roll(
         fft.inverse(response[None].astype(complex), np.empty((1, length), curve.dtype)), half
     )
-    size = min(4 * length, next_fast_len(len(curve) + length, real=True) + 1 >> 1 << 1)
+    size = (4 if len(curve) > length else 2) * length
     padded = np.zeros((1, size), curve.dtype)
     padded[:, :length] = taps * np.sin(np.pi / length * np.arange(length)) ** 2 / (length * size)
     gains, hop = fft.forward(padded), size - length

@@ -10,7 +10,7 @@ _INLIER = 4.0  # robust deviations
 
 
 def slope(time: NDArray, lag: NDArray) -> float:
-    """Siegel's repeated median, which stands up to half being wrong, then least squares on the rest."""
+    """Siegel's repeated median, which stands half being wrong, then least squares on the rest."""
     if len(time) < 2:
         return math.nan
     some = np.linspace(0, len(time) - 1, min(len(time), _MOST_POINTS)).round().astype(int)

@@ -12,10 +12,11 @@ from ..engine.pool import Pool
 from ..engine.series import Series
 from ..measures.stencil import Stencil
 from . import overlaps, weighted, weights
-from .correlation import LagRange, all_lags, correlate, new_curve, overlap
+from .correlation import correlate
 from .judge import Judge, Polarity, Verdict
+from .lag_range import LagRange, all_lags, new_curve, overlap
 from .peaks import REACH, Curve, Peak
-from .signals import Signal, standardised
+from .signals import Signal
 from .spectra import SHORT, Band, Spectra, band_mask, segment_size
 
 Method = Literal["coherence", "cc", "phat", "scot", "psi", "similb"]
@@ -78,7 +79,7 @@ def estimate_pairs(
     """Each pair's delay. Each series is prepared and transformed once, whatever it meets."""
     for i, j in pairs:
         options.searched(series[i], series[j])
-    signals = [standardised(each, pool) for each in series]
+    signals = [Signal(each, pool) for each in series]
     usable = {(i, j) for i, j in pairs if signals[i].deviation and signals[j].deviation}
     spectral = [
         (i, j) for i, j in pairs if (i, j) in usable and options.by_spectra(signals[i], signals[j])
@@ -97,7 +98,7 @@ def estimate_pairs(
             judge = Judge(
                 (x, y), (tested[i], tested[j]), searched, options.band, options.polarity, pool
             )
-            curve = Curve(next(curves)[whole.index(spans[i, j])], spans[i, j], searched)
+            curve = Curve(next(curves)[whole.part(spans[i, j])], spans[i, j], searched)
             yield _by_spectra(curve, options, judge)
         else:
             passed = tuple(

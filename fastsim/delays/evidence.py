@@ -10,7 +10,7 @@ from scipy import special
 
 from ..engine.scratch import Scratch
 from ..jit import fft, welch
-from .correlation import overlap
+from .lag_range import overlap
 from .peaks import Peak
 from .signals import Signal
 from .spectra import REDUNDANCY, Spectra, grid

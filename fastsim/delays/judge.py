@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ..engine.pool import Pool
 from . import evidence
-from .correlation import LagRange, overlap
 from .evidence import Precision
+from .lag_range import LagRange, overlap
 from .peaks import Curve, Peak
 from .signals import Signal
 from .spectra import SHORT, Band, Spectra
@@ -88,7 +88,7 @@ class Judge:
         near: LagRange | None = None,
         between_samples: bool = False,
     ) -> Verdict:
-        """The curve's best peak, or that `near` some lags, by its height or by a signed `ranking`."""
+        """The best peak, of all or of those `near`, by its height or by a signed `ranking`."""
         ranked = curve if ranking is None else Curve(ranking, curve.span, curve.searched)
         lag_range = near or self.searched
         heights = ranked.heights(lag_range, self.envelope)

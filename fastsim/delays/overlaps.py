@@ -1,7 +1,7 @@
 """Curves that are defined on each lag's overlap: Σ Ψ, SimilB, and Pearson's r for short signals."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from ..engine.scratch import Scratch
 from ..jit import energy, lags
 from ..jit.lanes import whole_lanes
 from ..measures.stencil import Stencil
-from .correlation import LagRange, correlate, new_curve, overlap
+from .correlation import correlate
+from .lag_range import LagRange, new_curve, overlap
 from .signals import Signal, over_spans
 from .spectra import Band
 
@@ -59,7 +60,7 @@ class PsiFactors:
 
     def read(self, start: int, stop: int, scratch: Scratch) -> NDArray:
         k, count = self.stencil.spacing, stop - start
-        signal = replace(self.signal, series=self.series)
+        signal = self.signal.changed(series=self.series)
         samples = signal.read_parts(start, stop + self.stencil.reach, math.nan, scratch)
         at = samples[:, k:-k]
         up, down = samples[:, 2 * k :] - at, samples[:, : -2 * k] - at
@@ -114,7 +115,7 @@ def similb_curve(x: Signal, y: Signal, stencil: Stencil, span: LagRange, pool: P
             f"{span.size:,} lags, and the limit is {MOST_ROOTS:.0e}. Set a smaller max_lag."
         )
     size = max(s.deviation + math.hypot(*s.mean) for s in (x, y))
-    x, y = (replace(s, mean=(0.0, 0.0), taps=s.taps * s.deviation / size) for s in (x, y))
+    x, y = (s.changed(mean=(0.0, 0.0), taps=s.taps * s.deviation / size) for s in (x, y))
     curve = psi_sums(x, y, stencil, span, pool)
     for first in range(0, span.size, tiles.TILE_LENGTH):
         part = curve[first : first + tiles.TILE_LENGTH]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import fft, lags
-from .correlation import LagRange
+from .lag_range import LagRange
 from .spectra import grid
 
 REACH = 256
@@ -47,7 +47,7 @@ class Curve:
         self.is_complex = values.dtype.kind == "c"
 
     def heights(self, lag_range: LagRange, envelope: bool) -> NDArray:
-        values = self.values[self.span.index(lag_range)]
+        values = self.values[self.span.part(lag_range)]
         return np.abs(values) if envelope else np.ascontiguousarray(values.real)
 
     def refine(self, lag: int, sign: int, envelope: bool) -> Peak:
@@ -56,7 +56,7 @@ class Curve:
         around = LagRange(lag - self._reach, lag + self._reach - 1)
         known = around.within(self.span)
         excerpt = np.zeros((1, len(taper)), self.values.dtype)
-        excerpt[0, around.index(known)] = self.values[self.span.index(known)]
+        excerpt[0, around.part(known)] = self.values[self.span.part(known)]
         excerpt *= taper
         bins = grid(len(taper), self.is_complex)
         spectrum = fft.forward(excerpt)[0] * (sign * bins.counts)

@@ -1,48 +1,48 @@
 """A single channel as the delay estimators read it: centred, scaled and perhaps filtered."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ..engine import tiles
 from ..engine.pool import Pool, spans
 from ..engine.scratch import Scratch
 from ..engine.series import Series
-from ..jit import lags
+from ..jit import lags, samples
 
 _ORDER = 16
 _RIDGE = 1e-5  # holds the whitener's range to about 50 dB, so that it cannot dig up rounding noise
 _FIT_PIECES, _FIT_LENGTH = 16, 1024
 
 
-@dataclass(frozen=True)
 class Signal:
     """Sample n is Σ taps[j]·(series[n − lead + j] − mean), and is missing if that meets a gap."""
 
-    series: Series
-    mean: tuple[float, ...] = (0.0, 0.0)
-    taps: NDArray = None  # type: ignore[assignment]
-    lead: int = 0
-    count: float = 0.0
-    deviation: float = 0.0
-    breaks: float = 0.0
+    rows = 1
 
-    @property
-    def length(self) -> int:
-        return self.series.length
+    def __init__(self, series: Series, pool: Pool) -> None:
+        """The series less its mean, over its `deviation`. That is 0 if nothing varies."""
+        self.series, self.length, self.is_complex = series, series.length, series.parts == 2
+        self.dtype: type = np.complex128 if self.is_complex else np.float64
+        summaries = over_spans(
+            _summarise, [(self, 0, 0)], spans(self.length, tiles.TILE_LENGTH), pool.quiet()
+        )
+        by_part = (
+            summaries[0] if len(summaries) == 1 else map(_pooled, zip(*summaries, strict=True))
+        )
+        counts, self.mean, deviations, breaks = zip(*by_part, strict=True)
+        self.count, self.breaks, deviation = min(counts), max(breaks), math.hypot(*deviations)
+        self.deviation = deviation if deviation > 1e-305 else 0.0
+        self.taps, self.lead = np.array([self.deviation and 1 / deviation]), 0
 
-    @property
-    def is_complex(self) -> bool:
-        return self.series.parts == 2
-
-    @property
-    def dtype(self) -> type:
-        return np.complex128 if self.is_complex else np.float64
+    def changed(self, **attributes: Any) -> "Signal":
+        other = copy.copy(self)
+        vars(other).update(attributes)
+        return other
 
     def read_parts(self, start: int, stop: int, missing: float, scratch: Scratch) -> NDArray:
         """Rows of real and perhaps imaginary parts, in a scratch array. Any range may be read."""
@@ -73,7 +73,7 @@ class Signal:
 
     def filtered(self, taps: NDArray, lead: int) -> "Signal":
         """This signal, which has no filter yet, through one."""
-        return replace(self, taps=taps * self.taps[0], lead=lead)
+        return self.changed(taps=taps * self.taps[0], lead=lead)
 
     def whitened(self) -> "Signal":
         """What a linear prediction from the samples before leaves over.
@@ -84,12 +84,13 @@ class Signal:
         order = int(min(_ORDER, self.count // 32, max(self.count / (4 * self.breaks + 1), 1)))
         if not order:
             return self
-        starts = sample_starts(self.length, _FIT_LENGTH, _FIT_PIECES)
+        moments = np.zeros((order + 1, order + 1))
         with Scratch.borrow() as scratch:
-            pieces = [self.read_parts(s, s + _FIT_LENGTH, math.nan, scratch).copy() for s in starts]
-        stencils = sliding_window_view(np.concatenate(pieces), order + 1, axis=1)
-        stencils = stencils[np.isfinite(stencils @ np.ones(order + 1))]
-        moments = np.einsum("ni,nj->ij", stencils, stencils, optimize=True)
+            for start in sample_starts(self.length, _FIT_LENGTH, _FIT_PIECES):
+                rows = self.read_parts(start, start + _FIT_LENGTH, math.nan, scratch)
+                lags.add_lagged_products(
+                    rows, scratch.array("whole", (_FIT_LENGTH - order,)), moments
+                )
         # Predicting backwards too halves the noise in the fit, and keeps it stable.
         moments += moments[::-1, ::-1]
         if not moments[0, 0] > 0:
@@ -103,11 +104,14 @@ class Signal:
 
         def within(first: int, last: int) -> float:
             def task(signal: Signal, begin: int, end: int, scratch: Scratch) -> float:
-                samples = signal.read_parts(first + begin, first + end, 0.0, scratch)
-                return float(np.einsum("pn,pn->", samples, samples))
+                return samples.sum_of_squares(
+                    signal.read_parts(first + begin, first + end, 0.0, scratch), 1.0
+                )
 
+            if first == last:
+                return 0.0
             edges = spans(last - first, tiles.TILE_LENGTH)
-            return sum(over_spans(task, [(self, first, first)], edges, pool)) if first < last else 0
+            return sum(over_spans(task, [(self, first, first)], edges, pool.quiet()))
 
         if 2 * (stop - start) > self.length:
             rest = self.count - within(0, start) - within(stop, self.length)
@@ -140,23 +144,13 @@ def over_spans(
     return results
 
 
-def standardised(series: Series, pool: Pool) -> Signal:
-    """The series less its mean, over its deviation. That is 0 if there is nothing to go by."""
-
-    def task(signal: Signal, start: int, stop: int, scratch: Scratch) -> list:
-        rows = signal.series.view(start, stop)
-        if rows is None:
-            rows = signal.series.read(
-                start, stop, scratch.array("raw", (series.parts, stop - start))
-            )
-        return [lags.summarise(row) for row in rows]
-
-    whole = Signal(series, taps=np.ones(1))
-    summaries = over_spans(task, [(whole, 0, 0)], spans(series.length, tiles.TILE_LENGTH), pool)
-    count, means, deviations, breaks = zip(*map(_pooled, zip(*summaries, strict=True)), strict=True)
-    deviation = math.hypot(*deviations)
-    taps = np.array([1 / deviation if deviation > 1e-305 else 0.0])
-    return Signal(series, means, taps, 0, min(count), deviation * bool(taps[0]), max(breaks))
+def _summarise(signal: Signal, start: int, stop: int, scratch: Scratch) -> list:
+    rows = signal.series.view(start, stop)
+    if rows is None:
+        rows = signal.series.read(
+            start, stop, scratch.array("raw", (signal.series.parts, stop - start))
+        )
+    return [lags.summarise(rows[part]) for part in range(len(rows))]
 
 
 def _pooled(summaries: Sequence[tuple[float, float, float, float]]) -> tuple[float, ...]:

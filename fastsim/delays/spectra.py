@@ -12,7 +12,7 @@ from ..engine import tiles
 from ..engine.pool import Pool, spans
 from ..engine.scratch import Scratch
 from ..jit import fft, welch
-from .correlation import overlap
+from .lag_range import overlap
 from .signals import Signal, over_spans, sample_starts
 
 Band = tuple[float, float]  # in cycles a sample
@@ -26,7 +26,7 @@ _RUNS, _RUN_LENGTH = 8, 8  # a sample of a long signal: runs of successive segme
 
 
 def segment_size(length: int, band: Band | None) -> int:
-    """About an eighth of a short overlap. A long one spends more on averaging than on resolution."""
+    """About an eighth of a short overlap. A long one spends more on averaging."""
     size = min(length / 8, 2048) if length < 1 << 17 else min(length / 32, 8192)
     if band:
         size = max(size, min(16 / (band[1] - band[0]), length / 6, 1 << 20))
@@ -118,7 +118,7 @@ class Spectra:
             self.filters = response(x, size).conj() * response(y, size)
 
     def ends(self) -> Iterator["Spectra"]:
-        """Ever closer views of the two ends, which the windows fade out. A clapper may lie there."""
+        """Ever closer views of the ends, which the windows fade out. A clap may lie there."""
         (start, stop), length = self._stretch, self.size
         while length >= SHORT:
             for stretch in (start, start + length), (stop - length, stop):

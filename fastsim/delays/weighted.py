@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from ..jit import fft, lags, welch
 from ..subsequence import search
 from . import weights
-from .correlation import LagRange, apply_response
+from .correlation import apply_response
 from .judge import Judge, Verdict
+from .lag_range import LagRange
 from .peaks import Curve, Peak
 from .spectra import Spectra
 
@@ -22,7 +23,7 @@ _DECISIVE = 3.0  # times the threshold: evidence beyond which no other candidate
 
 
 def _candidates(curve: Curve, judge: Judge) -> Iterator[Peak]:
-    """The highest peak; and those that stand out most from the lags nearby, as a quiet match does."""
+    """The highest peak, and those that stand out most where they are, as a quiet match does."""
     heights = curve.heights(judge.searched, judge.envelope)
     extremes = np.empty((3, -(-len(heights) // _BLOCK)))
     lags.block_extremes(heights, _BLOCK, extremes)
@@ -44,7 +45,7 @@ def _filtered(curve: Curve, response: NDArray, spectra: Spectra, judge: Judge) -
     values = apply_response(curve.values, response * spectra.alignment, judge.pool)
     margin = max(curve.searched.low - curve.span.low, curve.span.high - curve.searched.high)
     span = curve.searched.widened(margin // 2).within(curve.span)
-    return Curve(values[curve.span.index(span)], span, curve.searched)
+    return Curve(values[curve.span.part(span)], span, curve.searched)
 
 
 def _splice_segments(curve: Curve, response: NDArray, spectra: Spectra) -> None:
@@ -58,15 +59,16 @@ def _splice_segments(curve: Curve, response: NDArray, spectra: Spectra) -> None:
     known = LagRange(spectra.lag, spectra.lag).widened(size // 4).within(curve.span)
     offsets = np.arange(known.low, known.high + 1) - spectra.lag
     values, overlaps = fft.inverse(rows, np.empty((2, size), dtype))[:, offsets]
-    target = curve.values[curve.span.index(known)]
-    # A far higher curve comes from something at the very ends, which the segments fade out.
-    if np.abs(values).max() > np.abs(target).max() / _FADED:
+    target = curve.values[curve.span.part(known)]
+    # The same peak, but far higher, comes from something at the ends, which the segments fade out.
+    same_peak = abs(np.abs(target).argmax() - np.abs(values).argmax()) <= 1
+    if not (same_peak and np.abs(target).max() > _FADED * np.abs(values).max()):
         share = np.sin(np.pi / 2 * np.minimum(4 - 16 * np.abs(offsets) / size, 1)) ** 2
         target += share * (values * overlaps.real.max() / overlaps - target)
 
 
 def _best_fit(judge: Judge) -> Iterator[Peak]:
-    """Where a clip has the highest Pearson's r in a far longer signal, however quiet it is there."""
+    """Where a clip has the highest Pearson's r in a far longer signal, however quiet there."""
     x, y = judge.plain
     sign = 1 if x.length < y.length else -1
     clip, whole = (x, y) if sign > 0 else (y, x)

@@ -8,7 +8,7 @@ import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any
 
 from . import checks
@@ -17,6 +17,16 @@ from .scratch import Scratch
 Task = Callable[[int, int, Scratch], Any]
 
 _LEAD = 4  # how many spans each worker may run ahead of the first unfinished one
+
+
+_serving = threading.local()
+
+
+def checkpoint() -> None:
+    """For long tasks to call now and then. It ends one whose call has failed or been interrupted."""
+    queue = getattr(_serving, "queue", None)
+    if queue is not None and queue.stopped:
+        raise CancelledError
 
 
 def usable_cores() -> int:
@@ -74,6 +84,18 @@ class Pool:
                 finally:
                     queue.stop()
 
+    def split(self, task: Task, total: int, step: int, scratch: Scratch) -> None:
+        """`run` on steps of `range(total)`, from inside a task that holds `scratch`."""
+        if total <= step or self._workers == 1:
+            for start in range(0, total, step):
+                task(start, min(start + step, total), scratch)
+        else:
+            self.run(task, spans(total, step))
+
+    def quiet(self) -> "Pool":
+        """This pool with no progress bar, for a call's lesser passes."""
+        return Pool(self._workers) if self.progress else self
+
     @contextlib.contextmanager
     def meter(self, total: int, unit: str) -> Iterator[Callable[[int], object]]:
         """A function to call with each amount of work done."""
@@ -84,6 +106,9 @@ class Pool:
 
         with tqdm(total=total, unit=f" {unit}", unit_scale=True) as bar:
             yield bar.update
+
+
+SERIAL = Pool(1)
 
 
 class _Queue:
@@ -98,24 +123,30 @@ class _Queue:
         self._task, self._edges, self._total = task, edges, len(edges) - 1
         self._collect, self._advance, self._lead = collect, advance, lead
         self._handed_out = self._collected = 0
+        self.stopped = False
         self._finished: dict[int, Any] = {}
         self._turn = threading.Condition()
 
     def stop(self) -> None:
         with self._turn:
-            self._handed_out = self._total
+            self._handed_out, self.stopped = self._total, True
             self._turn.notify_all()
 
     def work(self) -> None:
+        outer, _serving.queue = getattr(_serving, "queue", None), self
         try:
             with Scratch.borrow() as scratch:
                 while (index := self._next()) is not None:
                     result = self._task(self._edges[index], self._edges[index + 1], scratch)
                     self._finished[index] = result
                     self._collect_finished()
-        except BaseException:
+        except BaseException as error:
+            is_echo = self.stopped and isinstance(error, CancelledError)
             self.stop()
-            raise
+            if not is_echo:
+                raise
+        finally:
+            _serving.queue = outer
 
     def _next(self) -> int | None:
         with self._turn:

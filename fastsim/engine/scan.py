@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 
 from ..jit import brackets, samples
 from ..jit.brackets import HIGH, LOW
-from .pool import Pool, spans
+from ..jit.lanes import LANES
+from .pool import Pool, checkpoint, spans
 from .scratch import Scratch
 from .selection import NO_CANDIDATES, Candidates, Selector
 from .series import Series
 from .tiles import Tile
 
 _GATHERED_SAMPLES = 1 << 15
+_WORTH_A_TILE = 1 << 19  # sample comparisons
 _FIRST_TILE = 1 << 15
 
 
@@ -41,6 +43,7 @@ def direct_keys(probe: Probe, rows: NDArray, starts: NDArray) -> NDArray:
     batch = min(max(_GATHERED_SAMPLES // (len(rows) * probe.length), 1), count)
     keys, windows = np.empty(count), np.empty((batch, len(rows), probe.length))
     for first in range(0, count, batch):
+        checkpoint()
         chosen = distinct[first : min(first + batch, count)]
         samples.gather(rows, chosen, windows)
         keys[first : first + batch] = probe.keys(windows[: len(chosen)])
@@ -71,14 +74,29 @@ def _bounds(probe: Probe, tile: Tile, limit: float) -> NDArray:
     return bounds
 
 
-def tile_profile(probe: Probe, tile: Tile, count: int) -> NDArray:
-    """The distances of the tile's first `count` windows, in a scratch array."""
+def _tile_keys(probe: Probe, tile: Tile, count: int, *, retry: bool) -> NDArray:
     bounds = _bounds(probe, tile, np.inf)
     loose = tile.array("starts", tile.span, dtype=np.int64)
-    found = brackets.midpoints(bounds, count, probe.tolerance, loose)
-    if found:
-        bounds[LOW, loose[:found]] = direct_keys(probe, tile.rows, loose[:found])
-    return probe.distances(bounds[LOW, :count])
+    loose, keys = loose[: brackets.midpoints(bounds, count, probe.tolerance, loose)], bounds[LOW]
+    if retry and len(loose) * probe.length > _WORTH_A_TILE:
+        # A spike or a step loosens all of its FFT block. The windows beside it do well without it.
+        firsts = np.flatnonzero(np.diff(loose, prepend=-2) > 1)
+        sizes = np.diff(firsts, append=len(loose))
+        long = (sizes * probe.length > _WORTH_A_TILE) & (sizes > LANES) & (sizes < count)
+        for first, size in zip(loose[firsts[long]].tolist(), sizes[long].tolist(), strict=True):
+            with Scratch.borrow() as scratch:
+                keys[first : first + size] = _tile_keys(
+                    probe, tile.part(first, size, probe.length - 1, scratch), size, retry=False
+                )
+        loose = loose[~np.repeat(long, sizes)]
+    if len(loose):
+        keys[loose] = direct_keys(probe, tile.rows, loose)
+    return keys[:count]
+
+
+def tile_profile(probe: Probe, tile: Tile, count: int) -> NDArray:
+    """The distances of the tile's first `count` windows, in a scratch array."""
+    return probe.distances(_tile_keys(probe, tile, count, retry=True))
 
 
 def tile_candidates(probe: Probe, tile: Tile, start: int, count: int, limit: float) -> Candidates:

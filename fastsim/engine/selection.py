@@ -94,10 +94,14 @@ class Selector:
             candidates.refine(doubtful if rounds <= _PATIENT_ROUNDS else True, self._compute)
 
     def _close(self, records: Candidates) -> None:
-        records, self._chain = join([*self._chain, records]), []
-        picked = np.empty(len(records.start), bool)
-        greedy.mark_picks(records.start, self._exclusion, picked)
-        picks = records.take(picked & (records.low < self.limit))
+        parts, later = [], int(records.start[-1]) + self._exclusion
+        self._chain.append(records)
+        while self._chain:
+            records = self._chain.pop()
+            picked = np.empty(len(records.start), bool)
+            later = greedy.mark_picks(records.start, self._exclusion, later, picked)
+            parts.append(records.take(picked & (records.low < self.limit)))
+        picks = join(parts[::-1])
         if self._k is not None and len(picks.start) > self._k:
             picks = picks.take(picks.low <= np.partition(picks.high, self._k - 1)[self._k - 1])
         if not len(picks.start):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+_DOUBLE = np.dtype(np.float64)
 _MOST_CHANNELS_UNQUESTIONED = 16
 
 
@@ -18,7 +19,8 @@ def as_numbers(data: Any, name: str) -> NDArray:
         array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
     else:
         try:
-            array = np.asarray(data)
+            has_masks = isinstance(data, list | tuple) and np.ma.MaskedArray in set(map(type, data))
+            array = np.ma.asarray(data) if has_masks else np.asarray(data)
         except ValueError as error:
             raise ValueError(f"{name} must be rectangular: its rows differ in length.") from error
     if array.dtype.kind == "O" and array.ndim:
@@ -82,6 +84,9 @@ class Series:
                 "magnitude, or use euclidean, similb or similb_kernel."
             )
         self.parts = 2 if self.is_complex else 1
+        self._array = None
+        if isinstance(data, np.ndarray):
+            self._array = data if len(shape) == 2 else data[None]
 
     @property
     def rows(self) -> int:
@@ -97,6 +102,8 @@ class Series:
             )
 
     def _slice(self, start: int, stop: int) -> NDArray:
+        if self._array is not None:
+            return self._array[:, start:stop]
         index = (slice(None),) * (len(self.data.shape) - 1) + (slice(start, stop),)
         return np.asanyarray(self.data[index]).reshape(self.channels, -1)
 
@@ -109,8 +116,8 @@ class Series:
 
     def view(self, start: int, stop: int) -> NDArray | None:
         """What `read` gives, but not copied, where the data has that form. Never write to it."""
-        if type(self.data) is np.ndarray and self.dtype == np.float64 and self.parts == 1:
-            block = self._slice(start, stop)
+        if type(self._array) is np.ndarray and self.dtype is _DOUBLE and self.parts == 1:
+            block = self._array[:, start:stop]
             if block.flags.carray:
                 return block
         return None

@@ -91,6 +91,12 @@ class Tile:
             samples.bridge_gaps(rows, tile.gaps_before)
         return tile
 
+    def part(self, first: int, count: int, overlap: int, scratch: Scratch) -> "Tile":
+        """A tile of only `count` of these windows, which must touch no gap."""
+        part = Tile.read(Series(self.rows, "rows"), first, first + count, overlap, scratch)
+        part.parts = self.parts
+        return part
+
     def array(self, name: Hashable, *shape: int, dtype: type = np.float64) -> NDArray:
         return self.scratch.array((self._name, name), shape, dtype)
 

@@ -39,10 +39,10 @@ def find_records(
 
 
 @kernel
-def mark_picks(starts: NDArray, exclusion: int, picked: NDArray) -> None:
-    """Mark the picks among the records of closed chains."""
-    last = starts[len(starts) - 1] + exclusion
+def mark_picks(starts: NDArray, exclusion: int, later: int, picked: NDArray) -> int:
+    """Mark the picks among closed records, walking back from a `later` pick. Returns the first."""
     for i in range(len(starts) - 1, -1, -1):
-        picked[i] = last - starts[i] >= exclusion
+        picked[i] = later - starts[i] >= exclusion
         if picked[i]:
-            last = starts[i]
+            later = starts[i]
+    return later

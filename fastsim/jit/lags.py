@@ -59,6 +59,38 @@ def condition(row: NDArray, mean: float, taps: NDArray, missing: float, out: NDA
 
 
 @kernel
+def add_lagged_products(rows: NDArray, whole: NDArray, moments: NDArray) -> None:
+    """Add Σ x[n + i]·x[n + j] over the n where no such sample is NaN. It overwrites the rows."""
+    for row in range(len(rows)):
+        x, clean = rows[row], 0
+        for n in range(len(x)):
+            if absolute(x[n]) < np.inf:
+                clean += 1
+            else:
+                clean, x[n] = 0, 0.0
+            whole[max(n + 1 - len(moments), 0)] = clean >= len(moments)
+        for i in range(len(moments)):
+            for j in range(i + 1):
+                early, late, total = x[j:], x[i:], 0.0
+                for n in range(len(whole)):
+                    total = add(total, whole[n] * early[n] * late[n])
+                moments[j, i] = moments[i, j] = moments[i, j] + total
+
+
+@kernel
+def pad_blocks(samples: NDArray, padded: NDArray) -> None:
+    """Cut rows into blocks, each followed by as many zeros, and list them by block and row."""
+    size = padded.shape[1] // 2
+    for index in range(len(padded)):
+        block, row = divmod(index, len(samples))
+        source, head, tail = samples[row, block * size :], padded[index], padded[index, size:]
+        for i in range(size):
+            head[i] = source[i]
+        for i in range(size):
+            tail[i] = 0.0
+
+
+@kernel
 def sum_cross_spectra(
     x: NDArray, y: NDArray, shift: int, start: int, stop: int, out: NDArray
 ) -> None:
@@ -81,8 +113,8 @@ def sum_cross_spectra(
 
 
 @kernel
-def overlap_add(waves: NDArray, size: int, first: int, out: NDArray) -> None:
-    """Write the lags from `first` on. Row q is circular, and holds those within `size` of q·size."""
+def overlap_add(waves: NDArray, size: int, first: int, gain: float, out: NDArray) -> None:
+    """Write the lags from `first` on. Row q is circular, with those within `size` of q·size."""
     done = 0
     while done < len(out):
         q, offset = divmod(first + done, size)
@@ -93,7 +125,7 @@ def overlap_add(waves: NDArray, size: int, first: int, out: NDArray) -> None:
             if 0 <= row < len(waves):
                 source = waves[row, start:]
                 for i in range(len(target)):
-                    target[i] += source[i]
+                    target[i] += gain * source[i]
         done += len(target)
 
 

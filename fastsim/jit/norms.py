@@ -142,7 +142,8 @@ def norm_scan(norm: Norm, precision: str, normalized: bool) -> Kernel:
     """
     term, merge, root = norm
     width = LANE_BYTES // np.dtype(precision).itemsize
-    tiny, huge = (TINY, HUGE) if precision == "float64" else (1e-30, 1e30)
+    is_single = precision == "float32"
+    tiny, huge = (1e-30, 1e30) if is_single else (TINY, HUGE)
 
     def scan(
         rows: NDArray,
@@ -169,9 +170,12 @@ def norm_scan(norm: Norm, precision: str, normalized: bool) -> Kernel:
                 relative = nothing
                 for row in range(len(rows)):
                     relative += rounding * (1.0 + load_like(statistics, (CONDITION, row, i), zero))
-                    if stride > 1:  # segment means are rounded at the level of the offset
+                    scale = load_like(statistics, (SCALE, row, i), zero)
+                    if is_single:
+                        in_range = (scale == 0.0) | ((scale > tiny) & (scale < huge))
+                        relative = where(in_range, relative, np.nan)
+                    elif stride > 1:  # segment means are rounded at the level of the offset
                         level = load_like(statistics, (PIVOT, row, i), zero)
-                        scale = load_like(statistics, (SCALE, row, i), zero)
                         relative += 32 * EPSILON * absolute(level) * scale
                 if limit < np.inf:
                     reach = (limit + relative * size) * (1.0 + 2.0 * relative) * (1 / gain)

@@ -132,18 +132,22 @@ def _direct_sums(x: NDArray, y: NDArray, gain: float) -> Sums:
 def product_pairs(formula: Kernel) -> Kernel:
     """A kernel for the distance from `left[i]` to `right[j]`, for each listed i and j."""
     bounded = formula in (similb_kernel, sigmoid)  # so that sums out of range have an answer
+    linear_near_zero = formula in (polynomial, sigmoid)
 
     def pairs(
         left: NDArray, i: NDArray, right: NDArray, j: NDArray, params: Parameters, out: NDArray
     ) -> None:
         for index in range(len(out)):
             x, y = left[i[index]], right[j[index]]
-            sums, gamma = _direct_sums(x, y, 1.0), params[0]
-            if bounded and not TINY < sums.xx + sums.yy < HUGE:
+            sums, gamma, unit = _direct_sums(x, y, 1.0), params[0], 1.0
+            if linear_near_zero and sums.xx + sums.yy <= TINY:
+                unit = 1e100 / unit_gain(max(largest(x), largest(y)))
+                sums = _direct_sums(x, y, 1 / unit)
+            elif bounded and not TINY < sums.xx + sums.yy < HUGE:
                 gain = unit_gain(max(largest(x), largest(y)))
                 sums, gamma = _direct_sums(x, y, gain), min(gamma / gain / gain, HUGE)
             square = formula(sums, (gamma, params[1], params[2]))[0]
-            out[index] = sqrt(max(square, 0.0)) if abs(square) < np.inf else np.inf
+            out[index] = unit * sqrt(max(square, 0.0)) if abs(square) < np.inf else np.inf
 
     return kernel(pairs, formula)
 
@@ -180,7 +184,9 @@ def product_scan(formula: Kernel, centred: bool, scaled: bool) -> Kernel:
                         load(statistics, (SHIFT, row, i)),
                     )
                     product = load(products, (row, block, offset))
-                    fft_error = zero + FFT_ROUNDING * summary[NORM, row, block] * sqrt(x_spread)
+                    fft_error = zero + FFT_ROUNDING * summary[NORM, row, block] * sqrt(
+                        x_spread + 1e-300
+                    )
                     condition = zero
                     if scaled:
                         scale = load(scales, (SCALE, row, i))

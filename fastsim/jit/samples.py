@@ -125,8 +125,8 @@ def _centre(row: NDArray) -> None:
         row[i] = (row[i] - first) - mean
 
 
-@inline
-def _sum_of_squares(rows: NDArray, gain: float) -> float:
+@kernel
+def sum_of_squares(rows: NDArray, gain: float) -> float:
     total = 0.0
     for row in range(rows.shape[0]):
         for i in range(rows.shape[1]):
@@ -144,10 +144,10 @@ def standardise(groups: NDArray, centre: bool, target: float) -> None:
             for row in range(len(rows)):
                 _centre(rows[row])
         gain = 1.0
-        total = _sum_of_squares(rows, gain)
+        total = sum_of_squares(rows, gain)
         if not TINY < total < HUGE:
             gain = unit_gain(largest(rows))
-            total = _sum_of_squares(rows, gain)
+            total = sum_of_squares(rows, gain)
         scale = sqrt(target / total) if total > 0.0 else 0.0
         for row in range(rows.shape[0]):
             for i in range(rows.shape[1]):

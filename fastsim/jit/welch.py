@@ -114,7 +114,7 @@ def find_levels(
 def best_run(
     sums: NDArray, turn: NDArray, levels: NDArray, octaves: NDArray, work: NDArray, weights: NDArray
 ) -> float:
-    """The largest Σ w·Re C / √(Σ w²·|C|²) over runs of octaves, whitened or by EXCESS, and its w."""
+    """The largest Σ w·Re C / √(Σ w²·|C|²) over runs of octaves, flat or by EXCESS, and its w."""
     count = work.shape[1]
     for row in range(4):
         for octave in range(count):
@@ -142,7 +142,7 @@ def best_run(
 
 @kernel
 def burstiness(u: NDArray, v: NDArray) -> float:
-    """Σ u²·e², with e what u leaves unexplained in v, over its value for steady unrelated signals."""
+    """Σ u²·e², with e what u leaves unexplained in v, over its value for unrelated noise."""
     uu = uv = expected = 0.0
     for segment in range(len(u)):
         left = right = 0.0
@@ -165,7 +165,7 @@ def lag_errors(
     sums: NDArray, turn: NDArray, frequencies: NDArray, weights: NDArray, centre: bool
 ) -> tuple[float, float, float, float]:
     """For the peak of the weighted cross-spectrum: its distance from the lag, the variance of that
-    between segments and between bins, and the mean square frequency. `centre` is for an envelope."""
+    between segments and between bins, and the mean square frequency. `centre` is for envelopes."""
     height = middle = 0.0
     for i in range(len(turn)):
         value = weights[i] * (sums[REAL, i] * turn[i].real - sums[IMAGINARY, i] * turn[i].imag)

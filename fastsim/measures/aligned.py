@@ -1,6 +1,7 @@
 """Similarity of two aligned signals, in a sliding window or over their whole length."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +12,24 @@ from ..jit import energy, fft, pearson, samples, sliding
 from ..jit.lanes import LANES, whole_lanes
 from .stencil import Stencil
 
-_SAFE_EXPONENT = 200  # peaks within 2^±200 leave room for products, also of much quieter samples
+_SAFE_EXPONENT = 200  # levels within 2^±200 leave room for products, also of much quieter samples
 
 
-def _in_range(*signals: NDArray) -> tuple[list[NDArray], int]:
+def _typical(rows: NDArray) -> float:
+    """A level that no spike sets, so that a spike cannot push the other windows out of range."""
+    sizes = np.abs(rows[:, :: rows.shape[1] // 9 + 1]).tolist()
+    by_row = [sorted(size for size in row if 0 < size < math.inf) for row in sizes]
+    return max((row[(len(row) - 1) // 2] for row in by_row if row), default=0) or samples.peak(rows)
+
+
+def _in_range(size: Callable[[NDArray], float], *signals: NDArray) -> tuple[list[NDArray], int]:
     """The signals over one power of two that keeps their products in range, and its exponent."""
-    peak = max(samples.peak(each) for each in signals)
-    exponent = math.frexp(peak)[1] if peak else -2000
-    if not peak or abs(exponent) < _SAFE_EXPONENT:
-        return list(signals), 0 if peak else exponent
-    return [np.ldexp(each, -exponent) for each in signals], exponent
+    level = max(map(size, signals))
+    exponent = math.frexp(level)[1] if level else -2000
+    if not level or abs(exponent) < _SAFE_EXPONENT:
+        return list(signals), 0 if level else exponent
+    with np.errstate(over="ignore"):
+        return [np.ldexp(each, -exponent) for each in signals], exponent
 
 
 def _padded(scratch: Scratch, name: str, rows: int, length: int) -> NDArray:
@@ -72,9 +81,11 @@ class EnergyRatio:
     def ratios(self, sums: NDArray, out: NDArray) -> None:
         raise NotImplementedError
 
-    def _terms(self, x: NDArray, y: NDArray, scratch: Scratch) -> tuple[NDArray, int]:
+    def _terms(
+        self, x: NDArray, y: NDArray, size: Callable[[NDArray], float], scratch: Scratch
+    ) -> tuple[NDArray, int]:
         """Padded rows of terms, and the exponent of the power of two that they were divided by."""
-        (x, y), exponent = _in_range(x, y)
+        (x, y), exponent = _in_range(size, x, y)
         length = x.shape[1] - self.stencil.reach
         terms = _padded(scratch, "terms", 3, length)
         self.fill_terms(x, y, terms[:, :length])
@@ -82,14 +93,14 @@ class EnergyRatio:
 
     def curve(self, pair: Pair, window: int) -> NDArray:
         def fill(x: NDArray, y: NDArray, scratch: Scratch, out: NDArray) -> None:
-            terms, _ = self._terms(x, y, scratch)
+            terms, _ = self._terms(x, y, _typical, scratch)
             self.ratios(_window_sums(terms, window, len(out), scratch), out)
 
         return _curve(pair, fill, self.stencil.reach, self.stencil.lead, window)
 
     def overall(self, pair: Pair) -> float:
         def summarise(x: NDArray, y: NDArray, scratch: Scratch) -> tuple[list[float], float, int]:
-            terms, exponent = self._terms(x, y, scratch)
+            terms, exponent = self._terms(x, y, samples.peak, scratch)
             terms = terms[:, : x.shape[1] - self.stencil.reach]
             totals = [energy.sum_defined(row, terms[0]) for row in terms]
             return [total for total, _ in totals], totals[0][1], exponent
@@ -133,7 +144,7 @@ def correlation_curve(pair: Pair, window: int) -> NDArray:
         out[...] = 0.0
         for row in range(len(x)):
             for padded, signal in (u, x), (v, y):
-                padded[: x.shape[1]] = _in_range(signal[row : row + 1])[0][0]
+                padded[: x.shape[1]] = _in_range(_typical, signal[row : row + 1])[0][0]
             for index, signals in enumerate(((u, u), (v, v), (u, v))):
                 sliding.window_sums(sliding.deviations)(
                     *signals, window, *sums[2 * index : 2 * index + 2], sliding.NO_PIVOTS
@@ -145,9 +156,13 @@ def correlation_curve(pair: Pair, window: int) -> NDArray:
 
 def overall_correlation(pair: Pair) -> float:
     def summarise(x: NDArray, y: NDArray, scratch: Scratch) -> NDArray:
+        if len(x) > 1 and (samples.has_gaps(x) or samples.has_gaps(y)):
+            x = np.where((np.isfinite(x) & np.isfinite(y)).all(axis=0), x, np.nan)
         summary = np.empty((len(x), 10))
         for row in range(len(x)):
-            ([u], x_exponent), ([v], y_exponent) = (_in_range(s[row : row + 1]) for s in (x, y))
+            ([u], x_exponent), ([v], y_exponent) = (
+                _in_range(samples.peak, s[row : row + 1]) for s in (x, y)
+            )
             summary[row] = *pearson.shared_moments(u[0], v[0]), x_exponent, y_exponent
         return summary
 

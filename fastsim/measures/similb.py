@@ -47,7 +47,7 @@ class SimilBProbe(Probe):
         summary = np.empty((3, len(rows)))
         summary[similb.TOTAL] = with_one.sum(axis=1)
         summary[similb.TOTAL_SIZE] = np.abs(with_one).sum(axis=1)
-        summary[similb.WEIGHT_NORM] = np.linalg.norm(weights, axis=1)
+        summary[similb.WEIGHT_NORM] = np.linalg.norm(weights, axis=1) + 1e-150
         self._query = summary, self._stencil.psi(rows, rows)
         self.size_tiles(
             self.length * (_ROOT_COST + self._normalize * len(rows)), self._filter.blocking.hop
