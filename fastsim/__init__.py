@@ -4,23 +4,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .energy import correlation as correlation
-    from .energy import psi as psi
-    from .energy import similb as similb
-    from .energy import similb_kernel as similb_kernel
-    from .results import Match as Match
-    from .results import Matches as Matches
-    from .settings import Settings as Settings
-    from .settings import suggest as suggest
-    from .subsequence import profile as profile
-    from .subsequence import search as search
+    from .collection import *  # noqa: F403
+    from .energy import *  # noqa: F403
+    from .results import *  # noqa: F403
+    from .settings import *  # noqa: F403
+    from .subsequence import *  # noqa: F403
+    from .timedelay import *  # noqa: F403
+    from .transforms import *  # noqa: F403
 
 _PUBLIC = {
+    "collection": "distance gram neighbors pairwise",
     "energy": "correlation psi similb similb_kernel",
-    "results": "Delay DelayMatrix DelayTrack Match Matches",
+    "results": "Delay DelayMatrix DelayTrack Match Matches Neighbors",
     "settings": "Settings suggest",
     "subsequence": "profile search",
     "timedelay": "align delay delay_matrix track_delay",
+    "transforms": "transform",
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 __all__ = sorted(_HOME)

@@ -17,7 +17,7 @@ class Table:
 
     def columns(self: Any) -> dict[str, NDArray]:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        return {name: v.ravel() for name, v in values.items() if isinstance(v, np.ndarray)}
 
     def __len__(self) -> int:
         return len(next(iter(self.columns().values())))
@@ -113,4 +113,21 @@ class DelayMatrix(Table):
 
     def columns(self) -> dict[str, NDArray]:
         x, y = np.indices(self.lag.shape).reshape(2, -1)
-        return {"x": x, "y": y} | {name: v.ravel() for name, v in super().columns().items()}
+        return {"x": x, "y": y} | super().columns()
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbors(Table):
+    """Row i holds the cases nearest to query i, nearest first."""
+
+    index: NDArray
+    distance: NDArray
+    metric: str
+    normalized: bool
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def columns(self) -> dict[str, NDArray]:
+        query, rank = np.indices(self.index.shape).reshape(2, -1)
+        return {"query": query, "rank": rank} | super().columns()

@@ -12,6 +12,7 @@ from .engine.pool import Pool
 from .engine.selection import Selector
 from .engine.series import Series, match_channels, result_type
 from .measures.base import Layout, Probe
+from .measures.references import WindowReference
 from .measures.table import Metric, find_metric
 from .results import Matches
 
@@ -26,6 +27,7 @@ def _probe(
             "The query comes first, then the series."
         )
     measure = metric.bind(Layout(query.channels, query.length, query.parts), normalize, params)
+    measure.fit_if_needed(WindowReference(series))
     single = result_type(query, series).__name__ == "float32"
     return measure.probe(query.read_whole(), series.length - query.length + 1, single)
 

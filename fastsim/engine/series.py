@@ -36,6 +36,17 @@ def as_numbers(data: Any, name: str) -> NDArray:
     return array
 
 
+def check_type(dtype: np.dtype, name: str, allow_complex: bool) -> None:
+    """Check that `dtype` holds numbers, and real ones unless `allow_complex`."""
+    if dtype.kind not in "biufc":
+        raise TypeError(f"{name} must be an array of numbers, not of type {dtype}.")
+    if dtype.kind == "c" and not allow_complex:
+        raise TypeError(
+            f"{name} is complex, which this measure does not take. Pass its real part or its "
+            "magnitude, or use euclidean, similb or similb_kernel."
+        )
+
+
 def is_single(dtype: np.dtype) -> bool:
     return dtype.char in "fF"
 
@@ -65,24 +76,18 @@ class Series:
 
     def __init__(self, data: Any, name: str, *, allow_complex: bool = False) -> None:
         self.name = name
-        if isinstance(data, np.ndarray) or hasattr(data, "to_numpy") or not _is_sliceable(data):
+        if isinstance(data, np.ndarray) or hasattr(data, "to_numpy") or not is_sliceable(data):
             data = as_numbers(data, name).T if is_frame(data) else as_numbers(data, name)
         self.data = data
         self.dtype = np.dtype(data.dtype)
         shape = tuple(data.shape)
-        if self.dtype.kind not in "biufc":
-            raise TypeError(f"{name} must be an array of numbers, not of type {self.dtype}.")
         if len(shape) not in (1, 2):
             raise ValueError(f"{name} must have shape (time,) or (channels, time), not {shape}.")
         if 0 in shape:
             raise ValueError(f"{name} is empty: its shape is {shape}.")
         self.channels, self.length = (1, *map(int, shape))[-2:]
         self.is_complex = self.dtype.kind == "c"
-        if self.is_complex and not allow_complex:
-            raise TypeError(
-                f"{name} is complex, which this measure does not take. Pass its real part or its "
-                "magnitude, or use euclidean, similb or similb_kernel."
-            )
+        check_type(self.dtype, name, allow_complex)
         self.parts = 2 if self.is_complex else 1
         self._array = None
         if isinstance(data, np.ndarray):
@@ -160,7 +165,7 @@ class _Channel:
         return self._data[self._index, time[0]]
 
 
-def _is_sliceable(data: Any) -> bool:
+def is_sliceable(data: Any) -> bool:
     has_dtype = isinstance(getattr(data, "dtype", None), np.dtype)
     return has_dtype and hasattr(data, "shape") and hasattr(data, "__getitem__")
 

@@ -81,5 +81,5 @@ def kernel_ratios(xy: NDArray, xx: NDArray, yy: NDArray, out: NDArray) -> None:
         norm = hypot(xx[i], yy[i])
         ratio = np.sqrt(2.0) * xy[i] / norm
         # Twins give exactly 1, and rounding never leaves the kernel's range.
-        out[i] = where((xy[i] == xx[i]) & (xy[i] == yy[i]) | (ratio > 1.0), 1.0, ratio)
+        out[i] = where((norm == 0.0) | (ratio > 1.0 - 1e-14), 1.0, ratio)
         out[i] = where(ratio < -1.0, -1.0, out[i])

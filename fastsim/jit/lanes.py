@@ -18,14 +18,20 @@ Value = Any  # a float or Lanes, inside a kernel
 Emit = Callable[..., ir.Value]
 
 
-def _register_bytes() -> int:
+def _registers() -> tuple[int, int]:
+    """The size in bytes of the machine's vector registers, and how many there are."""
     features = config.CPU_FEATURES
     if features is None:
         features = binding.get_host_cpu_features().flatten()
-    return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
+    if "+avx512f" in features:
+        return 64, 32
+    return (32, 16) if "+avx" in features else (16, 16 if "sse" in features else 32)
 
 
-LANE_BYTES = 4 * _register_bytes()
+_REGISTER_BYTES, _REGISTERS = _registers()
+PANEL_BYTES = _REGISTER_BYTES * _REGISTERS // 8
+"""The size of `panel_zeros`: four such accumulators fill half of the registers."""
+LANE_BYTES = 4 * _REGISTER_BYTES
 LANES = LANE_BYTES // 8
 """How many float64 values one `Lanes` holds. It holds twice as many float32."""
 
@@ -195,6 +201,12 @@ def fill(typing: Any, like: Any, value: Any) -> Any:
         return _coerce(context, builder, values[1], signature.args[1], target)
 
     return target(like, value), lower
+
+
+@intrinsic
+def panel_zeros(typing: Any, array: Any) -> Any:
+    lanes = Lanes(array.dtype, PANEL_BYTES * 8 // array.dtype.bitwidth)
+    return lanes(array), lambda context, *_: ir.Constant(context.get_value_type(lanes), None)
 
 
 @intrinsic

@@ -93,6 +93,10 @@ def _pth_root(total: Value, p: float) -> Value:
     return power(total, 1.0 / p)
 
 
+PLAIN_SUM = Norm(_same, _sum, _same)
+SUM_OF_ROOTS = Norm(_square_root, _sum, _same)
+
+
 def norm_of_order(p: float) -> Norm:
     if p == np.inf:
         return Norm(_magnitude, _largest, _same)

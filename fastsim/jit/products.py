@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .brackets import store_bracket
+from .brackets import HIGH, LOW
 from .compiler import Kernel, inline, kernel
-from .lanes import LANES, Value, absolute, add, fill, load, maximum, minimum, sqrt, where
+from .lanes import LANES, Value, absolute, add, fill, load, maximum, minimum, sqrt, store, where
 from .overlap_save import NORM
 from .samples import largest
 from .sliding import CONDITION, PIVOT, SCALE, SHIFT, SPREAD
@@ -152,6 +152,14 @@ def product_pairs(formula: Kernel) -> Kernel:
     return kernel(pairs, formula)
 
 
+@inline
+def _store_root(bounds: NDArray, i: int, estimate: Estimate) -> None:
+    square, error = estimate
+    known = absolute(square) + error < np.inf
+    store(bounds, (LOW, i), where(known, sqrt(maximum(square - error, 0.0)), 0.0))
+    store(bounds, (HIGH, i), where(known, sqrt(maximum(square + error, 0.0)), np.inf))
+
+
 @functools.cache
 def product_scan(formula: Kernel, centred: bool, scaled: bool) -> Kernel:
     """A kernel that brackets every window's distance, from its dot products with a centred query.
@@ -215,11 +223,59 @@ def product_scan(formula: Kernel, centred: bool, scaled: bool) -> Kernel:
                     size = sqrt(row_xx * (row_yy + about_pivot))
                     xy_error += fft_error + rounding * (1.0 + condition) * size
                 sums = Sums(apart, contrast, xy, xx, yy, gap, error, xy_error, rounding)
-                square, square_error = formula(sums, params)
-                distance = sqrt(where(square < 0.0, 0.0, square))
-                surely_zero = square + square_error <= 0.0
-                store_bracket(
-                    bounds, i, distance, where(surely_zero, 0.0, square_error / distance), 0.0
-                )
+                _store_root(bounds, i, formula(sums, params))
 
     return kernel(scan, formula, centred, scaled)
+
+
+CENTRED, WHOLE, EXCESS = range(3)
+"""A vector's square less the centre, its own square, and that less the centre's square."""
+NORMS = 3
+
+
+@functools.cache
+def centre_vectors(precision: str) -> Kernel:
+    def centre(
+        vectors: NDArray, middle: NDArray, gain: float, out: NDArray, norms: NDArray
+    ) -> None:
+        for i in range(len(vectors)):
+            centred = whole = excess = 0.0
+            for n in range(len(middle)):
+                value, step = vectors[i, n], vectors[i, n] - middle[n]
+                out[i, n] = step * gain
+                centred, whole = add(centred, step * step), add(whole, value * value)
+                excess = add(excess, step * (value + middle[n]))
+            norms[CENTRED, i], norms[WHOLE, i], norms[EXCESS, i] = centred, whole, excess
+
+    return kernel(centre, precision)
+
+
+@functools.cache
+def product_matrix(formula: Kernel) -> Kernel:
+    """A kernel that turns the products of centred vectors, in HIGH, into brackets on distances."""
+
+    def finish(
+        x: NDArray,
+        y: NDArray,
+        first: int,
+        scalars: tuple[float, float, float],
+        params: Parameters,
+        bounds: NDArray,
+    ) -> None:
+        unit, rounding, underflow = scalars
+        columns, zero = bounds.shape[1] // x.shape[1], fill(bounds, 0.0)
+        for i in range(x.shape[1]):
+            xx = zero + x[WHOLE, i]
+            for j in range(first, first + columns, LANES):
+                cell = i * columns + j - first
+                reach, yy = x[CENTRED, i] + load(y, (CENTRED, j)), load(y, (WHOLE, j))
+                apart = reach - (2.0 * unit) * load(bounds, (HIGH, cell))
+                gap, error = (
+                    x[EXCESS, i] - load(y, (EXCESS, j)),
+                    rounding * reach + (underflow + TINY),
+                )
+                xy, xy_error = 0.5 * (xx + yy - apart), error + rounding * (xx + yy)
+                sums = Sums(apart, apart, xy, xx, yy, gap, error, xy_error, rounding)
+                _store_root(bounds, cell, formula(sums, params))
+
+    return kernel(finish, formula)

@@ -19,7 +19,7 @@ TOTAL, TOTAL_SIZE, WEIGHT_NORM = range(3)
 """Rows that describe the numerator's weights: their sum, its terms' magnitude, and their norm."""
 
 _RUN = 32
-_SMALLEST, _LARGEST = 1e-130, 1e130  # of a denominator whose terms' squares are in range
+SMALLEST, LARGEST = 1e-130, 1e130  # of a denominator whose terms' squares are in range
 
 
 @kernel
@@ -123,7 +123,7 @@ def similb_scan(normalized: bool) -> Kernel:
                         window_total = load(energy_sums, (0, 0, i))
                     least = sqrt(query_total * query_total + window_total * window_total)
                     most = np.sqrt(2.0) * (1.0 + 1e-9) * maximum(0.0, numerator + error) / least
-                    if every((1.0 - most >= limit) & (least > _SMALLEST) & (least < _LARGEST)):
+                    if every((1.0 - most >= limit) & (least > SMALLEST) & (least < LARGEST)):
                         store(bounds, (LOW, i), zero + np.inf)
                         continue
                 denominator = sensitivity = zero
@@ -148,7 +148,7 @@ def similb_scan(normalized: bool) -> Kernel:
                 ratio = np.sqrt(2.0) * numerator / denominator
                 slack = rounding + drift * (2.0 + 2.0 * sensitivity / denominator)
                 error = 2.0 * error / denominator + absolute(ratio) * slack + EPSILON
-                trusted = (denominator > _SMALLEST) & (denominator < _LARGEST) & (slack < 0.1)
+                trusted = (denominator > SMALLEST) & (denominator < LARGEST) & (slack < 0.1)
                 store_bracket(bounds, i, 1.0 - ratio, where(trusted, error, np.nan), -np.inf)
 
     return kernel(scan, normalized)

@@ -1,17 +1,24 @@
 """What every measure provides, and the direct computation that its fast paths must agree with."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import tiles
+from ..engine import matrix, tiles
+from ..engine.cases import Cases
+from ..engine.pool import Pool
+from ..engine.scratch import Scratch
+from ..engine.series import result_type
 from ..engine.tiles import Tile
 from ..jit import samples
 from ..jit.brackets import HIGH, LOW
+from .grids import Grid
 
 NO_STATISTICS = np.empty((0, 0, 0))
+_PAIR_COST = 100
 _DIRECT_COST = 8  # of gathering and comparing one sample, in vector-speed operations
 
 
@@ -31,6 +38,11 @@ class Layout(NamedTuple):
         return self.channels * self.length
 
 
+class Reference(Protocol):
+    def batches(self, measure: "Measure") -> Iterator[NDArray]:
+        """The features of all its series."""
+
+
 class Measure:
     """A metric bound to its parameters and to the layout of the series.
 
@@ -41,8 +53,33 @@ class Measure:
     least = 0.0
     """No key is lower."""
 
+    fewest_in_lanes = 6
+    """With fewer cases than this, lanes would be mostly empty."""
+    prunes_by_query = False
+    unfitted: str | None = None
+    """The parameter that was not given, and that `fit` has yet to take from the data."""
+
     def __init__(self, layout: Layout, normalize: bool) -> None:
         self.layout, self.normalize = layout, normalize
+        self.direct_cost: float = _DIRECT_COST * layout.size + _PAIR_COST
+
+    @staticmethod
+    def tolerance(single: bool) -> float:
+        """How wide a bracket may be, relative to its value, to stand for it."""
+        return 5e-5 if single else 5e-9
+
+    def fit(self, reference: Reference) -> None:
+        raise NotImplementedError
+
+    def fit_if_needed(self, reference: Reference) -> None:
+        if self.unfitted:
+            self.fit(reference)
+
+    def require_fitted(self, call: str) -> None:
+        if self.unfitted:
+            raise ValueError(
+                f"{call} has no reference set to fit this metric to. Pass {self.unfitted}=."
+            )
 
     def features(self, cases: NDArray) -> NDArray:
         """Prepare `(cases, rows, length)` series for `compare`. It may overwrite them."""
@@ -50,6 +87,18 @@ class Measure:
             length = cases.shape[2]
             samples.standardise(cases.reshape(-1, self.layout.parts, length), True, float(length))
         return cases
+
+    def case_features(
+        self, cases: Cases, start: int, stop: int, scratch: Scratch | None = None
+    ) -> NDArray:
+        if len(cases.lengths) > 1:
+            return self.stack([self.features(cases.read(i, i + 1)) for i in range(start, stop)])
+        shape = stop - start, self.layout.rows, cases.lengths[0]
+        return self.features(cases.read(start, stop, scratch and scratch.array("cases", shape)))
+
+    def stack(self, features: list[NDArray]) -> NDArray:
+        """One array of the features of series of unequal length."""
+        return np.concatenate(features)
 
     def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
         """The key of `left[i]` and `right[j]` for each listed pair, by the definition."""
@@ -76,6 +125,46 @@ class Measure:
         with np.errstate(all="ignore"):  # a query that overflows leaves its brackets open
             return self.fast_probe(query, count, single)
 
+    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
+        return Grid(self, features, single)
+
+    def grid(self, features: NDArray, others: int, single: bool, shortlist: bool = False) -> Grid:
+        """Prepare cases to meet so many `others`. For a `shortlist`, brackets may be wide."""
+        work = len(features) * others * self.direct_cost / _DIRECT_COST
+        if tiles.DIRECT_WORK and (
+            len(features) < self.fewest_in_lanes or work <= 8 * tiles.DIRECT_WORK
+        ):
+            return Grid(self, features, single)
+        with np.errstate(all="ignore"):
+            return self.fast_grid(features, single, shortlist)
+
+    def distance_blocks(
+        self, features: NDArray, others: int, single: bool
+    ) -> tuple[Grid, matrix.BlockValues]:
+        return self.grid(features, others, single), lambda *block: self.distances(
+            matrix.block_keys(*block)
+        )
+
+    def kernel_blocks(
+        self, features: NDArray, others: int, single: bool
+    ) -> tuple[Grid, matrix.BlockValues]:
+        raise NotImplementedError
+
+    def nearest(
+        self, queries: Cases, cases: Cases, k: int, pool: Pool, own: int | None
+    ) -> matrix.Best:
+        """Each query's `k` best cases. Query i is case `own` + i, and skips itself."""
+        best = matrix.Best.empty(queries.count, k)
+        swapped = own is None and matrix.is_lopsided(queries, cases) and not self.prunes_by_query
+        streamed, held = (cases, queries) if swapped else (queries, cases)
+        features = self.case_features(held, 0, held.count)
+        grid = self.grid(features, streamed.count, result_type(queries, cases) is np.float32, True)
+        if swapped:
+            matrix.nearest_to_grid(cases, grid, best, pool)
+        else:
+            matrix.nearest_in_grid(queries, grid, best, pool, own)
+        return best
+
 
 class Probe:
     """A query with no fast path: it leaves every bracket open, so each window is computed."""
@@ -83,11 +172,11 @@ class Probe:
     def __init__(self, measure: Any, query: NDArray, count: int, single: bool) -> None:
         self.measure = measure
         self.length = query.shape[1]
-        self.tolerance = 5e-5 if single else 5e-9
+        self.tolerance = measure.tolerance(single)
         self.distances = measure.distances
         self.features = measure.features(query[None].copy())
         self._count = count
-        self.size_tiles(_DIRECT_COST * query.size)
+        self.size_tiles(measure.direct_cost)
 
     def size_tiles(self, cost: float = 0.0, hop: int = 1) -> None:
         """Fit the tiles to a `cost` for each window, and to whole FFT blocks of `hop` windows."""

@@ -1,116 +1,71 @@
 """The dot-product family: Euclidean, the angles, and the distances in a kernel's feature space."""
 
-import functools
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import checks
-from ..engine.tiles import Blocking, Filter, Tile
-from ..jit import products, samples, sliding
-from ..jit.compiler import Kernel
+from ..engine import checks, matrix
+from ..jit import energy, products, samples
 from .base import Layout, Measure, Probe
-from .elementwise import Minkowski, NormScan
+from .elementwise import Minkowski
+from .grids import Grid
+from .product_grids import KernelGrid, ProductGrid
+from .product_scans import EuclideanProbe, ProductProbe, ProductScan
 from .stencil import Stencil
 
-_FFT_COST = 72  # of one window by FFT, in samples of a direct scan
 _HIGHEST_DEGREE = 100
 
 
-class ProductScan:
-    """Brackets a `jit.products` formula for every window, by FFT.
+class DotProduct(Measure):
+    """A measure whose key is the root of its `formula` in `jit.products`."""
 
-    With a `lag`, it compares differences over that many samples, which `query` already holds.
-    """
+    formula = staticmethod(products.euclidean)
+    params = 0.0, 0.0, 0.0
 
-    def __init__(
-        self,
-        query: NDArray,
-        count: int,
-        normalize: bool,
-        formula: Kernel,
-        params: products.Parameters = (0.0, 0.0, 0.0),
-        lag: int = 0,
-    ) -> None:
-        self._query, self._count, self._normalize = query, count, normalize
-        self._params, self._lag = params, lag
-        self._kernel = products.product_scan(formula, normalize and not lag, normalize)
-        self.hop = Blocking.for_query(query.shape[1], count).hop
+    def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
+        keys = np.empty(len(i))
+        products.product_pairs(self.formula)(left, i, right, j, self.params, keys)
+        return keys
 
-    @functools.cached_property
-    def _prepared(self) -> tuple[Filter, NDArray]:
-        with np.errstate(all="ignore"):
-            statistics = np.empty((sliding.SPREAD + 1, len(self._query)))
-            statistics[sliding.PIVOT] = pivot = self._query.mean(axis=1)
-            centred = self._query - pivot[:, None]
-            statistics[sliding.SHIFT] = shift = centred.mean(axis=1)
-            centred -= shift[:, None]
-            statistics[sliding.SPREAD] = np.square(centred).sum(axis=1)
-            return Filter(centred, self._count), statistics
-
-    def bracket(self, tile: Tile, bounds: NDArray) -> None:
-        weights, query = self._prepared
-        length = self._query.shape[1]
-        compared = tile.differences(self._lag) if self._lag else tile
-        dots = compared.dot_products(weights)
-        statistics = compared.statistics(length, self._normalize and not self._lag).planes
-        scales = tile.statistics(length + self._lag).planes if self._normalize else statistics
-        scalars = float(length), sliding.rounding(length + self._lag)
-        self._kernel(*dots, query, statistics, scales, scalars, self._params, bounds)
-
-
-class ProductProbe(Probe):
-    def __init__(self, measure: "DotProduct", query: NDArray, count: int, single: bool) -> None:
-        super().__init__(measure, query, count, single)
-        self._scan = measure.product_scan(query, self.features[0], count)
-        self.size_tiles(hop=self._scan.hop)
-
-    def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
-        self._scan.bracket(tile, bounds)
-
-
-class EuclideanProbe(Probe):
-    """For keys that are `gain` times a Euclidean distance: prunes, then scans what is left
-    directly if that is cheaper than the FFT."""
-
-    def __init__(
-        self,
-        measure: "Euclidean | Correlation",
-        query: NDArray,
-        count: int,
-        single: bool,
-        gain: float,
-    ) -> None:
-        super().__init__(measure, query, count, single)
-        self._direct = NormScan(self.features[0], 2.0, measure.normalize, single, gain)
-        self._by_fft = measure.product_scan(query, self.features[0], count)
-        self._flat_differs = isinstance(measure, Correlation)
-        self._query_varies = bool(self.features[0].any(axis=1).all())
-        self.size_tiles(hop=self._by_fft.hop)
-
-    def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
-        left = self._direct.prune(tile, limit, bounds)
-        if left == 0:
-            return
-        direct = (left or tile.span) * self.length <= tile.span * _FFT_COST
-        if direct and self._flat_differs:
-            direct = self._query_varies and tile.statistics(self.length).all_vary
-        if direct:
-            self._direct.finish(tile, limit, bounds, pruned=left is not None)
-        else:
-            self._by_fft.bracket(tile, bounds)
-
-
-class Euclidean(Minkowski):
     def product_scan(self, query: NDArray, features: NDArray, count: int) -> ProductScan:
-        return ProductScan(features, count, self.normalize, products.euclidean)
+        return ProductScan(features, count, self.normalize, self.formula, self.params)
+
+    def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
+        return ProductProbe(self, query, count, single)
+
+    def vectors(self, features: NDArray) -> NDArray:
+        """Each series as the one vector whose sums the formula takes."""
+        return features.reshape(len(features), -1)
+
+    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
+        return ProductGrid(self, features, single, shortlist)
+
+    def kernel(self, xy: NDArray, xx: NDArray, yy: NDArray) -> NDArray:
+        """The kernel's values from dot products. It may overwrite `xy`."""
+        return xy
+
+    def kernel_blocks(
+        self, features: NDArray, others: int, single: bool
+    ) -> tuple[Grid, matrix.BlockValues]:
+        grid = KernelGrid(self, features, single, self.formula is products.similb_kernel)
+        return grid, grid.values
+
+
+class Euclidean(DotProduct):
+    def __init__(self, layout: Layout, normalize: bool) -> None:
+        super().__init__(layout, normalize)
+        self._norm = Minkowski(layout, normalize)
+
+    def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
+        return self._norm.compare(left, i, right, j)
 
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return EuclideanProbe(self, query, count, single, 1.0)
 
 
-def minkowski(layout: Layout, normalize: bool, p: float = 2) -> Minkowski:
+def minkowski(layout: Layout, normalize: bool, p: float = 2) -> Measure:
     measure = Minkowski(layout, normalize, p)
     return Euclidean(layout, normalize) if measure.p == 2 else measure
 
@@ -140,50 +95,72 @@ class Rbf(Euclidean):
         scaled = math.sqrt(-math.log1p(-distance * distance / 2))
         return max(scaled, distance / math.sqrt(2)) / math.sqrt(self.gamma)
 
+    def kernel_blocks(
+        self, features: NDArray, others: int, single: bool
+    ) -> tuple[Grid, matrix.BlockValues]:
+        def values(*block: Any) -> NDArray:
+            keys = matrix.block_keys(*block)
+            keys *= math.sqrt(self.gamma)
+            return np.exp(np.negative(np.square(keys, out=keys), out=keys), out=keys)
 
-class DotProduct(Measure):
-    """A measure whose key is the root of its `formula` in `jit.products`."""
+        return self.grid(features, others, False), values
+
+
+class Polynomial(DotProduct):
+    formula = staticmethod(products.polynomial)
 
     def __init__(
-        self, layout: Layout, normalize: bool, formula: Kernel, params: products.Parameters
+        self,
+        layout: Layout,
+        normalize: bool,
+        degree: int = 3,
+        gamma: float | None = None,
+        coef0: float = 1,
     ) -> None:
         super().__init__(layout, normalize)
-        self.formula, self.params = formula, params
+        whole = checks.number("degree", degree, 1)
+        if not whole.is_integer() or whole > _HIGHEST_DEGREE:
+            raise ValueError(
+                f"degree must be a whole number up to {_HIGHEST_DEGREE}, not {degree}."
+            )
+        self.params = _gamma(gamma, layout), checks.number("coef0", coef0), whole
 
-    def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
-        keys = np.empty(len(i))
-        products.product_pairs(self.formula)(left, i, right, j, self.params, keys)
-        return keys
-
-    def product_scan(self, query: NDArray, features: NDArray, count: int) -> ProductScan:
-        return ProductScan(features, count, self.normalize, self.formula, self.params)
-
-    def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
-        return ProductProbe(self, query, count, single)
-
-
-def polynomial(
-    layout: Layout, normalize: bool, degree: int = 3, gamma: float | None = None, coef0: float = 1
-) -> DotProduct:
-    whole = checks.number("degree", degree, 1)
-    if not whole.is_integer() or whole > _HIGHEST_DEGREE:
-        raise ValueError(f"degree must be a whole number up to {_HIGHEST_DEGREE}, not {degree}.")
-    params = _gamma(gamma, layout), checks.number("coef0", coef0), whole
-    return DotProduct(layout, normalize, products.polynomial, params)
+    def kernel(self, xy: NDArray, xx: NDArray, yy: NDArray) -> NDArray:
+        gamma, coef0, degree = self.params
+        base, xy[...] = gamma * xy + coef0, 1
+        for _ in range(int(degree)):
+            xy *= base
+        return xy
 
 
-def sigmoid(
-    layout: Layout, normalize: bool, gamma: float | None = None, coef0: float = 1
-) -> DotProduct:
-    params = _gamma(gamma, layout), checks.number("coef0", coef0), 0.0
-    return DotProduct(layout, normalize, products.sigmoid, params)
+class Sigmoid(DotProduct):
+    formula = staticmethod(products.sigmoid)
+
+    def __init__(
+        self, layout: Layout, normalize: bool, gamma: float | None = None, coef0: float = 1
+    ) -> None:
+        super().__init__(layout, normalize)
+        self.params = _gamma(gamma, layout), checks.number("coef0", coef0), 0.0
+
+    def kernel(self, xy: NDArray, xx: NDArray, yy: NDArray) -> NDArray:
+        xy *= self.params[0]
+        xy += self.params[1]
+        return np.tanh(xy, out=xy)
 
 
 class Angle(DotProduct):
     """One less the cosine between features whose mean square is 1. The key is its root."""
 
+    formula = staticmethod(products.correlation)
+
     def __init__(self, layout: Layout, normalize: bool) -> None:
-        super().__init__(layout, normalize, products.correlation, (float(layout.size), 0.0, 0.0))
+        super().__init__(layout, normalize)
+        self.params = float(layout.size), 0.0, 0.0
+
+    def vectors(self, features: NDArray) -> NDArray:
+        # A flat row gets an axis of its own, at right angles to every other row.
+        flats = ~features.any(axis=2) * math.sqrt(features.shape[2])
+        return np.concatenate((super().vectors(features), flats), axis=1)
 
     def distances(self, keys: NDArray) -> NDArray:
         return np.square(keys, out=keys)
@@ -216,8 +193,10 @@ def cosine(layout: Layout, normalize: bool) -> Angle:
 
 
 class SimilBKernel(DotProduct):
+    formula = staticmethod(products.similb_kernel)
+
     def __init__(self, layout: Layout, normalize: bool, spacing: int = 1) -> None:
-        super().__init__(layout, normalize, products.similb_kernel, (0.0, 0.0, 0.0))
+        super().__init__(layout, normalize)
         stencil = Stencil.checked("discrete", spacing)
         stencil.require(layout.length)
         self.lag = stencil.reach
@@ -228,3 +207,9 @@ class SimilBKernel(DotProduct):
 
     def product_scan(self, query: NDArray, features: NDArray, count: int) -> ProductScan:
         return ProductScan(features, count, self.normalize, self.formula, lag=self.lag)
+
+    def kernel(self, xy: NDArray, xx: NDArray, yy: NDArray) -> NDArray:
+        values = np.empty(xy.shape)
+        squares = (np.broadcast_to(each, xy.shape).flatten() for each in (xx, yy))
+        energy.kernel_ratios(xy.flatten(), *squares, values.reshape(-1))
+        return values

@@ -7,14 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine import checks
+from ..engine.scratch import Scratch
 from ..engine.tiles import Tile
-from ..jit import norms, sliding
-from ..jit.special import EPSILON
+from ..jit import blocks, norms, samples, sliding
+from ..jit.brackets import HIGH
 from .base import NO_STATISTICS, Layout, Measure, Probe
+from .grids import Grid, Panels
 
 _SEGMENTS = 16  # each level of lower bound has about this many times the segments of the last
 _LEAST_SEGMENT = 4
 _REST = 4  # tiles to go without the lower bounds, after one where they pruned next to nothing
+_PLAIN_ORDERS = 1, 2, math.inf
 _POWER_ROUNDING = 1e-12
 
 
@@ -33,6 +36,45 @@ class Minkowski(Measure):
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return NormProbe(self, query, count, single)
 
+    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
+        return NormGrid(self, features, single)
+
+
+def _term_cost(p: float) -> int:
+    return 1 if p in _PLAIN_ORDERS else 2 if p.is_integer() else 16
+
+
+def _root_rounding(p: float) -> float:
+    return 0.0 if p in _PLAIN_ORDERS else _POWER_ROUNDING
+
+
+def _suits_single(p: float, peak: float) -> bool:
+    """float32 runs twice as fast, if the powers of typical differences stay in its range."""
+    power = 1.0 if p == math.inf else p
+    return power.is_integer() and (abs(math.log10(peak or 1.0)) + 1) * power < 20
+
+
+class NormGrid(Grid):
+    def __init__(self, measure: Minkowski, features: NDArray, single: bool) -> None:
+        super().__init__(measure, features, single)
+        vectors = features.reshape(len(features), -1)
+        self.cost = vectors.shape[1] * _term_cost(measure.p) / 2
+        # Normalised features are no longer exact in float32, so near twins would cancel.
+        single = (
+            single and not measure.normalize and _suits_single(measure.p, samples.peak(vectors))
+        )
+        self._precision = np.float32 if single else np.float64
+        self._panels = Panels(self.prepare(features, Scratch()), self._precision)
+
+    def prepare(self, features: NDArray, scratch: Scratch) -> NDArray:
+        return features.reshape(len(features), -1).astype(self._precision, copy=False)
+
+    def bracket(self, prepared: NDArray, first: int, bounds: NDArray) -> None:
+        norm, p = self.measure.norm, self.measure.p
+        self._panels.sums(prepared, first, bounds[HIGH], blocks.difference, norm, p)
+        relative = self._panels.rounding + _root_rounding(p)
+        blocks.bracket_roots(norm, prepared.dtype.name)(p, relative, bounds.reshape(2, -1))
+
 
 class NormScan:
     """Brackets `gain` times the p-norm of a query less each window, coarsely or in full."""
@@ -43,19 +85,11 @@ class NormScan:
         self._query, self._p, self._normalize, self._gain = query, p, normalize, gain
         self._norm = norms.norm_of_order(p)
         self._rest = 0  # threads may race on it, which can change only the speed
-        self.cost = query.size * (1 if p in (1, 2, math.inf) else 2 if p.is_integer() else 16)
-        peak = float(np.abs(query).max())
+        self.cost = query.size * _term_cost(p)
+        peak = samples.peak(query)
         self._size = gain * (peak + normalize) * query.size ** (1 / p)
-        self._rounding = sliding.rounding(query.size) + _POWER_ROUNDING * (
-            p not in (1, 2, math.inf)
-        )
-        # float32 runs twice as fast, if the powers of typical differences stay in its range.
-        in_range = abs(math.log10(peak or 1.0)) + 1 < 20 / (1 if p == math.inf else p)
-        self._single = (
-            query.astype(np.float32)
-            if single and in_range and (p.is_integer() or p == math.inf)
-            else None
-        )
+        self._rounding = sliding.rounding(query.size) + _root_rounding(p)
+        self._single = query.astype(np.float32) if single and _suits_single(p, peak) else None
 
     @functools.cached_property
     def _levels(self) -> list[tuple[int, NDArray]]:
@@ -94,7 +128,9 @@ class NormScan:
         rows, query, rounding = tile.rows, self._query, self._rounding
         if self._single is not None:
             rows, query = tile.single(), self._single
-            rounding += (4 + norms.RUN / 8) * EPSILON * 2**29 if self._normalize else 20 * 2.0**-23
+            rounding += (norms.RUN / 2 + 4 if not self._normalize else 8) * float(
+                np.finfo(np.float32).eps
+            )
         scalars = self._p, self._gain, rounding, self._size * self._normalize
         scan = norms.norm_scan(self._norm, rows.dtype.name, self._normalize)
         scan(rows, query, 1, self._statistics(tile), scalars, limit, pruned, bounds)

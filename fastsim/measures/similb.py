@@ -5,9 +5,14 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine import matrix
+from ..engine.scratch import Scratch
 from ..engine.tiles import Filter, Tile
-from ..jit import similb, sliding
+from ..jit import blocks, norms, similb, sliding
+from ..jit.brackets import HIGH, LOW
+from ..jit.special import EPSILON
 from .base import NO_STATISTICS, Layout, Measure, Probe
+from .grids import Grid, Panels, padded
 from .stencil import Scheme, Stencil
 
 _ROOT_COST = 8  # in vector-speed operations
@@ -33,22 +38,75 @@ class SimilB(Measure):
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return SimilBProbe(self, query, count, single)
 
+    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
+        return SimilBGrid(self, features, single)
+
+    def kernel_blocks(
+        self, features: NDArray, others: int, single: bool
+    ) -> tuple[Grid, matrix.BlockValues]:
+        return self.grid(features, others, False), lambda *block: 1 - matrix.block_keys(*block)
+
+    def by_case(self, x: NDArray, y: NDArray) -> NDArray:
+        """Ψ of each pair of `(cases, rows, length)` series, in one pass over them end to end."""
+        cases, rows, length = x.shape
+        x, y = (np.ascontiguousarray(each.transpose(1, 0, 2)).reshape(rows, -1) for each in (x, y))
+        energies = np.empty(cases * length)
+        self.stencil.psi(x, y, energies[: -self.stencil.reach])
+        return energies.reshape(cases, length)[:, : -self.stencil.reach]
+
+    def weights(self, features: NDArray) -> tuple[NDArray, NDArray]:
+        """The numerator's weights for each case and row, and their summary for `jit.similb`."""
+        weights = self.stencil.weights(features)
+        # The weights' sum is Σ Ψ with a constant, which is accurate where adding them up is not.
+        each_row = features.reshape(-1, 1, features.shape[2])
+        with_one = self.by_case(each_row, np.ones(each_row.shape)).reshape(*features.shape[:2], -1)
+        summary = np.empty((3, *features.shape[:2]))
+        summary[similb.TOTAL] = with_one.sum(axis=2)
+        summary[similb.TOTAL_SIZE] = np.abs(with_one).sum(axis=2)
+        summary[similb.WEIGHT_NORM] = np.linalg.norm(weights, axis=2) + 1e-150
+        return weights, summary
+
+
+class SimilBGrid(Grid):
+    def __init__(self, measure: SimilB, features: NDArray, single: bool) -> None:
+        super().__init__(measure, features, single)
+        self.cost = features.shape[2] * _ROOT_COST
+        # Each row is centred, and its mean meets the weights' sum as one more element.
+        means = features.mean(axis=2)
+        centred = (features - means[:, :, None]).reshape(len(features), -1)
+        self._samples = Panels(np.concatenate((centred, means), axis=1))
+        self._sizes = padded(
+            np.array([np.linalg.norm(centred, axis=1) + 1e-150, np.abs(means).max(axis=1)])
+        )
+        self._squares = Panels(measure.by_case(features, features) ** 2)
+
+    def prepare(self, features: NDArray, scratch: Scratch) -> tuple[NDArray, ...]:
+        weights, summary = self.measure.weights(features)
+        vectors = np.concatenate((weights.reshape(len(weights), -1), summary[similb.TOTAL]), axis=1)
+        sizes = summary[[similb.WEIGHT_NORM, similb.TOTAL_SIZE]].sum(axis=2, keepdims=True)
+        return vectors, sizes, self.measure.by_case(features, features) ** 2
+
+    def bracket(self, prepared: tuple[NDArray, ...], first: int, bounds: NDArray) -> None:
+        vectors, sizes, squares = prepared
+        above = self._samples.sums(vectors, first, bounds[LOW])
+        below = self._squares.sums(squares, first, bounds[HIGH], blocks.total, norms.SUM_OF_ROOTS)
+        own = self._sizes[:, first : first + bounds.shape[2]]
+        ratio = math.sqrt(2) * above / below
+        reach = (sizes[0] * own[0] + sizes[1] * own[1]) / below + np.abs(ratio)
+        error = 2 * self._samples.rounding * reach + EPSILON
+        known = (below > similb.SMALLEST) & (below < similb.LARGEST) & (error < np.inf)
+        bounds[LOW] = np.where(known, 1 - ratio - error, -np.inf)
+        bounds[HIGH] = np.where(known, 1 - ratio + error, np.inf)
+
 
 class SimilBProbe(Probe):
     def __init__(self, measure: SimilB, query: NDArray, count: int, single: bool) -> None:
         super().__init__(measure, query, count, single)
         self._stencil, self._normalize = measure.stencil, measure.normalize
         rows = self.features[0]
-        weights = self._stencil.weights(rows)
-        self._filter = Filter(weights, count)
-        # The weights' sum is Σ Ψ with a constant, which is accurate where adding them up is not.
-        ones = np.ones((1, self.length))
-        with_one = np.array([self._stencil.psi(row[None], ones) for row in rows])
-        summary = np.empty((3, len(rows)))
-        summary[similb.TOTAL] = with_one.sum(axis=1)
-        summary[similb.TOTAL_SIZE] = np.abs(with_one).sum(axis=1)
-        summary[similb.WEIGHT_NORM] = np.linalg.norm(weights, axis=1) + 1e-150
-        self._query = summary, self._stencil.psi(rows, rows)
+        weights, summary = measure.weights(self.features)
+        self._filter = Filter(weights[0], count)
+        self._query = summary[:, 0].copy(), self._stencil.psi(rows, rows)
         self.size_tiles(
             self.length * (_ROOT_COST + self._normalize * len(rows)), self._filter.blocking.hop
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..engine import checks
-from . import dot, elementwise, similb
+from . import dot, elementwise, mahalanobis, multivariate, similb
 from .base import Layout, Measure
 
 
@@ -17,8 +17,14 @@ class Metric:
     build: Callable[..., Measure]
     parameters: tuple[str, ...] = ()
     takes_complex: bool = False
+    takes_unequal: bool = False
+    """Whether it compares series of different lengths."""
     triangle: bool = True
-    """Whether the distance obeys the triangle inequality."""
+    """Whether the distance obeys the triangle inequality, with its default parameters."""
+    kernel: bool = False
+    """Whether `gram` takes it."""
+    definite: bool = False
+    """Whether its Gram matrices are positive semi-definite, with its default parameters."""
 
     def bind(self, layout: Layout, normalize: bool, params: Mapping[str, Any]) -> Measure:
         for name, value in params.items():
@@ -37,14 +43,34 @@ _ROWS = (
     Metric("minkowski", dot.minkowski, ("p",)),
     Metric("cosine", dot.cosine, triangle=False),
     Metric("correlation", dot.Correlation, triangle=False),
-    Metric("similb", similb.SimilB, ("scheme", "spacing"), takes_complex=True, triangle=False),
-    Metric("similb_kernel", dot.SimilBKernel, ("spacing",), takes_complex=True),
-    Metric("linear", dot.Euclidean),
-    Metric("polynomial", dot.polynomial, ("degree", "gamma", "coef0")),
-    Metric("rbf", dot.Rbf, ("gamma",)),
-    Metric("sigmoid", dot.sigmoid, ("gamma", "coef0"), triangle=False),
+    Metric(
+        "similb",
+        similb.SimilB,
+        ("scheme", "spacing"),
+        takes_complex=True,
+        triangle=False,
+        kernel=True,
+    ),
+    Metric(
+        "similb_kernel",
+        dot.SimilBKernel,
+        ("spacing",),
+        takes_complex=True,
+        kernel=True,
+        definite=True,
+    ),
+    Metric("linear", dot.Euclidean, kernel=True, definite=True),
+    Metric("polynomial", dot.Polynomial, ("degree", "gamma", "coef0"), kernel=True, definite=True),
+    Metric("rbf", dot.Rbf, ("gamma",), kernel=True, definite=True),
+    Metric("sigmoid", dot.Sigmoid, ("gamma", "coef0"), triangle=False, kernel=True),
+    Metric("mahalanobis", mahalanobis.Mahalanobis, ("cov", "shrinkage")),
+    Metric("matrix", multivariate.matrix, ("ord",)),
+    Metric("covariance", multivariate.Covariance, ("ord",), takes_unequal=True),
+    Metric("eigenvectors", multivariate.Eigenvectors, ("ord",), takes_unequal=True),
+    Metric("eros", multivariate.Eros, ("weights",), takes_unequal=True),
 )
 METRICS = {metric.name: metric for metric in _ROWS}
+KERNELS = {metric.name: metric for metric in _ROWS if metric.kernel}
 _BY_ANY_NAME = METRICS | {"cityblock": METRICS["manhattan"]}
 
 

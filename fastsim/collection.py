@@ -1,0 +1,236 @@
+"""Whole series against each other: one pair, all pairs, or each one's nearest.
+
+A collection is `(cases, time)`, `(cases, channels, time)` or a list of series, with no gaps.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .engine import checks, matrix
+from .engine.cases import Cases
+from .engine.pool import Pool
+from .engine.series import Series, match_channels, result_type
+from .measures.base import Layout, Measure
+from .measures.references import CaseReference
+from .measures.table import KERNELS, Metric, find_metric
+from .results import Neighbors
+
+_FIRST = np.zeros(1, np.int64)
+
+
+def _layout(metric: Metric, channels: int, parts: int, lengths: set[int]) -> Layout:
+    if len(lengths) > 1 and not metric.takes_unequal:
+        raise ValueError(
+            f"{metric.name} needs series of one length, but they have {min(lengths)} to "
+            f"{max(lengths)} samples. Resample them, use search, or use dtw, covariance, "
+            "eigenvectors or eros."
+        )
+    return Layout(channels, max(lengths), parts)
+
+
+def _bind(
+    X: Any, Y: Any, metric: Metric, normalize: bool, params: dict[str, Any]
+) -> tuple[Cases, Cases, Measure]:
+    left = Cases(X, "X", allow_complex=metric.takes_complex)
+    right = left if Y is None else Cases(Y, "Y", allow_complex=metric.takes_complex)
+    if left.channels != right.channels:
+        raise ValueError(
+            f"X has {left.channels} channel(s) but Y has {right.channels}. They must have the same."
+        )
+    left.parts = right.parts = max(left.parts, right.parts)
+    layout = _layout(metric, left.channels, left.parts, {*left.lengths, *right.lengths})
+    return left, right, metric.bind(layout, normalize, params)
+
+
+def distance(
+    x: ArrayLike, y: ArrayLike, metric: str = "euclidean", *, normalize: bool = False, **params: Any
+) -> float:
+    """The distance between two series, each `(time,)` or `(channels, time)`.
+
+    Parameters
+    ----------
+    metric
+        A name from the table of measures. `params` are its parameters, such as `p=3`.
+    normalize
+        Z-normalise each series first, channel by channel, so that only shape counts.
+
+    Examples
+    --------
+    >>> import fastsim as fs
+    >>> fs.distance([0, 0], [3, 4]), fs.distance([0, 0], [3, 4], "manhattan")
+    (5.0, 7.0)
+    """
+    row = find_metric(metric)
+    first, second = (
+        Series(x, "x", allow_complex=row.takes_complex),
+        Series(y, "y", allow_complex=row.takes_complex),
+    )
+    match_channels(first, second)
+    measure = row.bind(
+        _layout(row, first.channels, first.parts, {first.length, second.length}), normalize, params
+    )
+    left, right = first.read_whole()[None], second.read_whole()[None]
+    if measure.unfitted == "weights":
+        measure.fit(CaseReference(Cases(right, "y", allow_complex=False)))
+    measure.require_fitted("distance")
+    keys = measure.compare(measure.features(left), _FIRST, measure.features(right), _FIRST)
+    return float(measure.distances(keys)[0])
+
+
+def _fill(
+    left: Cases,
+    right: Cases,
+    measure: Measure,
+    pool: Pool,
+    *,
+    as_kernel: bool,
+    condensed: bool,
+    out: Any,
+) -> Any:
+    symmetric, dtype = left is right, result_type(left, right)
+    shape = (left.count * (left.count - 1) // 2,) if condensed else (left.count, right.count)
+    out = checks.output(
+        out, shape, dtype, "Use neighbors, or pass a memory map as out.", left.data, right.data
+    )
+    measure.fit_if_needed(CaseReference(right))
+    swapped = matrix.is_lopsided(left, right)
+    streamed, held = (right, left) if swapped else (left, right)
+
+    def write(row: int, column: int, block: NDArray) -> None:
+        if swapped:
+            row, column, block = column, row, block.T
+        out[row : row + block.shape[0], column : column + block.shape[1]] = block
+
+    writer: Any = write
+    if condensed:
+        writer = functools.partial(matrix.write_condensed, out, left.count)
+    elif symmetric:
+        writer = functools.partial(matrix.write_symmetric, out)
+    features = measure.case_features(held, 0, held.count)
+    build = measure.kernel_blocks if as_kernel else measure.distance_blocks
+    grid, values = build(features, streamed.count, dtype is np.float32)
+    matrix.fill(streamed, grid, values, writer, pool, upper=symmetric)
+    return out
+
+
+def pairwise(
+    X: ArrayLike,
+    Y: ArrayLike | None = None,
+    metric: str = "euclidean",
+    *,
+    normalize: bool = False,
+    condensed: bool = False,
+    out: NDArray | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> NDArray:
+    """The distance from every series of `X` to every series of `Y`, or of `X` itself.
+
+    Parameters
+    ----------
+    X, Y
+        `(cases, time)`, `(cases, channels, time)` or a list of series.
+    metric
+        A name from the table of measures. `params` are its parameters, such as `p=3`.
+    normalize
+        Z-normalise each series first, channel by channel, so that only shape counts.
+    condensed
+        Return only the upper triangle, as SciPy's `pdist` does and its `linkage` takes.
+    out
+        Where to put the result, such as a memory map.
+    workers
+        How many threads to use. The default is all usable cores.
+    progress
+        Show a progress bar on standard error.
+
+    Returns
+    -------
+    numpy.ndarray
+        `(len(X), len(Y))`. Without `Y` it is exactly symmetric.
+
+    Examples
+    --------
+    >>> import fastsim as fs
+    >>> fs.pairwise([[0, 0], [3, 4], [6, 8]], condensed=True).tolist()
+    [5.0, 10.0, 5.0]
+    """
+    pool = Pool(workers, progress)
+    if checks.flag("condensed", condensed) and Y is not None:
+        raise ValueError(
+            "condensed=True gives one triangle of X against itself, so Y must be None."
+        )
+    bound = _bind(X, Y, find_metric(metric), normalize, params)
+    return _fill(*bound, pool, as_kernel=False, condensed=condensed, out=out)
+
+
+def gram(
+    X: ArrayLike,
+    Y: ArrayLike | None = None,
+    kernel: str = "rbf",
+    *,
+    normalize: bool = False,
+    out: NDArray | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> NDArray:
+    """The kernel's value for every pair, as `SVC(kernel="precomputed")` takes it.
+
+    `kernel` is linear, polynomial, rbf, sigmoid, similb_kernel or similb. The other options are
+    `pairwise`'s.
+
+    Examples
+    --------
+    >>> import fastsim as fs
+    >>> fs.gram([[1, 2], [3, 4]], kernel="linear").tolist()
+    [[5.0, 11.0], [11.0, 25.0]]
+    """
+    pool, metric = Pool(workers, progress), KERNELS[checks.choice("kernel", kernel, KERNELS)]
+    return _fill(
+        *_bind(X, Y, metric, normalize, params), pool, as_kernel=True, condensed=False, out=out
+    )
+
+
+def neighbors(
+    X: ArrayLike,
+    Y: ArrayLike | None = None,
+    metric: str = "euclidean",
+    *,
+    k: int = 1,
+    normalize: bool = False,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> Neighbors:
+    """The `k` series of `Y` that are nearest to each of `X`, exactly, without holding the matrix.
+
+    The lowest index wins a tie. Without `Y`, they are the nearest other series of `X`. The other
+    options are `pairwise`'s.
+
+    Returns
+    -------
+    Neighbors
+        `index` and `distance`, each `(len(X), k)`, nearest first.
+
+    Examples
+    --------
+    >>> import fastsim as fs
+    >>> fs.neighbors([[2, 5], [2, 5], [2, 8]]).index.tolist()
+    [[1], [0], [0]]
+    """
+    pool, row, k = Pool(workers, progress), find_metric(metric), checks.count("k", k)
+    queries, cases, measure = _bind(X, Y, row, normalize, params)
+    if k > cases.count - (Y is None):
+        among = "other cases in X" if Y is None else "cases in Y"
+        raise ValueError(f"k={k} is more than the {cases.count - (Y is None)} {among}.")
+    checks.allocate((2, queries.count, k), np.float64, "Lower k, or pass X in parts.")
+    measure.fit_if_needed(CaseReference(cases))
+    best = measure.nearest(queries, cases, k, pool, 0 if Y is None else None)
+    order = np.lexsort((best.indices, best.keys))
+    index, keys = (np.take_along_axis(each, order, axis=1) for each in (best.indices, best.keys))
+    distances = measure.distances(keys).astype(result_type(queries, cases), copy=False)
+    return Neighbors(index, distances, row.name, normalize)

@@ -1,0 +1,183 @@
+"""Walks the pairs of two collections in blocks, and keeps every distance or only the nearest."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..jit import brackets, nearest
+from ..jit.brackets import LOW
+from ..jit.lanes import whole_lanes
+from . import tiles
+from .cases import Cases
+from .pool import Pool, checkpoint, spans
+from .scratch import Scratch
+
+_MOST_COLUMNS = 1024
+_LOPSIDED = 4  # a collection this many times the other's size is the one to read in pieces
+
+
+class Best(NamedTuple):
+    """For each query, a heap of the best cases so far."""
+
+    keys: NDArray
+    indices: NDArray
+
+    @classmethod
+    def empty(cls, queries: int, k: int) -> "Best":
+        return cls(np.full((queries, k), np.inf), np.full((queries, k), nearest.EMPTY))
+
+
+class Rows(Protocol):
+    """Some cases, ready to meet a grid's."""
+
+    has_fast_path: bool
+    tolerance: float
+
+    def bracket(
+        self, first: int, bounds: NDArray, best: Best | None = None, own: int | None = None
+    ) -> None:
+        """Bound the keys with the grid's cases from `first` on, as (plane, row, column).
+
+        The columns fill whole lanes. Pairs that cannot enter `best` may get infinite bounds, and
+        row i with column `own` + i gets NaN.
+        """
+
+    def keys(self, i: NDArray, j: NDArray) -> NDArray:
+        """The listed pairs' keys, directly."""
+
+
+class Grid(Protocol):
+    """A collection under a measure, held whole, for other cases to meet."""
+
+    count: int
+    cost: float
+
+    def rows(self, cases: Cases, start: int, stop: int, scratch: Scratch) -> Rows: ...
+
+
+BlockValues = Callable[[Any, int, int, int, Scratch], NDArray]
+
+
+def is_lopsided(few: Cases, many: Cases) -> bool:
+    return many.count > _LOPSIDED * few.count and few.count < _MOST_COLUMNS
+
+
+def _block_shape(cases: Cases, grid: Grid) -> tuple[int, int]:
+    cells = tiles.tile_length(cases.count * grid.count, 1, 0, grid.cost)
+    columns = min(whole_lanes(min(grid.count, max(cells // 4, 1))), _MOST_COLUMNS)
+    size = cases.channels * cases.lengths[-1]
+    rows = min(cells // min(columns, grid.count), max(tiles.TILE_LENGTH // size, 16))
+    return max(rows - rows % 4, 1), columns
+
+
+def _column_spans(first: int, total: int, step: int) -> Iterator[tuple[int, int]]:
+    for start in range(first, total, step):
+        checkpoint()
+        yield start, min(start + step, total)
+
+
+def block_keys(rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> NDArray:
+    """The keys of `count` rows with the grid's cases from `first` to `last`, in a scratch array."""
+    if not rows.has_fast_path:
+        i, j = np.divmod(np.arange(count * (last - first)), last - first)
+        return rows.keys(i, j + first).reshape(count, -1)
+    bounds = scratch.array("bounds", (2, count, whole_lanes(last - first)))
+    rows.bracket(first, bounds)
+    flat = bounds.reshape(2, -1)
+    loose = scratch.array("starts", flat.shape[1:], np.int64)
+    found = brackets.midpoints(flat, len(loose), rows.tolerance, loose)
+    if found:
+        i, j = np.divmod(loose[:found], bounds.shape[2])
+        i, j = i[j < last - first], j[j < last - first]
+        bounds[LOW, i, j] = rows.keys(i, j + first)
+    return bounds[LOW, :, : last - first]
+
+
+def fill(
+    cases: Cases,
+    grid: Grid,
+    values: BlockValues,
+    write: Callable[[int, int, NDArray], None],
+    pool: Pool,
+    *,
+    upper: bool,
+) -> None:
+    """`write(row, column, block)` all blocks, or if `upper` those that reach the diagonal."""
+    height, width = _block_shape(cases, grid)
+
+    def task(start: int, stop: int, scratch: Scratch) -> None:
+        rows = grid.rows(cases, start, stop, scratch)
+        origin = start - start % whole_lanes(1) if upper else 0
+        for first, last in _column_spans(origin, grid.count, width):
+            with np.errstate(over="ignore"):
+                write(start, first, values(rows, stop - start, first, last, scratch))
+
+    pool.run(task, spans(cases.count, height), unit="cases")
+
+
+def write_symmetric(out: Any, row: int, column: int, block: NDArray) -> None:
+    """Write what lies on or above the diagonal, and its mirror image."""
+    stop, last = row + len(block), column + block.shape[1]
+    if column < stop:  # only the part from the diagonal on is this block's to write
+        for i in range(row, min(stop, last)):
+            first, square_end = max(i, column), min(stop, last)
+            values = block[i - row, first - column : square_end - column]
+            out[i, first:square_end] = out[first:square_end, i] = values
+    if stop < last:
+        first = max(stop, column)
+        out[row:stop, first:last] = block[:, first - column :]
+        out[first:last, row:stop] = block[:, first - column :].T
+
+
+def write_condensed(out: Any, count: int, row: int, column: int, block: NDArray) -> None:
+    last = column + block.shape[1]
+    for i in range(row, min(row + len(block), last - 1)):
+        first, origin = max(i + 1, column), i * count - (i + 1) * (i + 2) // 2
+        out[origin + first : origin + last] = block[i - row, first - column :]
+
+
+def _shortlist(bounds: NDArray, count: int, best: Best, scratch: Scratch) -> NDArray:
+    pairs = scratch.array("pairs", (2, bounds.shape[1] * count), np.int64)
+    trial = np.empty(best.keys.shape[1]), np.empty(best.keys.shape[1], np.int64)
+    return pairs[:, : nearest.shortlist(bounds, count, tuple(best), trial, pairs)]
+
+
+def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: int | None) -> None:
+    """Find each query's best cases in the grid. Query i is case `own` + i, and skips itself."""
+    height, width = _block_shape(queries, grid)
+
+    def task(start: int, stop: int, scratch: Scratch) -> None:
+        rows = grid.rows(queries, start, stop, scratch)
+        mine = Best(best.keys[start:stop], best.indices[start:stop])
+        for first, last in _column_spans(0, grid.count, width):
+            bounds = scratch.array("bounds", (2, stop - start, whole_lanes(last - first)))
+            rows.bracket(first, bounds, mine, None if own is None else own + start - first)
+            i, j = _shortlist(bounds, last - first, mine, scratch)
+            j += first
+            nearest.offer_all(i, j, rows.keys(i, j), *mine)
+
+    pool.run(task, spans(queries.count, height), unit="cases")
+
+
+def nearest_to_grid(cases: Cases, grid: Grid, best: Best, pool: Pool) -> None:
+    """Find the best of many `cases` for each of the few queries that the grid holds."""
+
+    def task(start: int, stop: int, scratch: Scratch) -> tuple[NDArray, ...]:
+        rows = grid.rows(cases, start, stop, scratch)
+        if rows.has_fast_path:
+            bounds = scratch.array("bounds", (2, stop - start, whole_lanes(grid.count)))
+            rows.bracket(0, bounds)
+            by_query = scratch.array("by query", (2, grid.count, whole_lanes(stop - start)))
+            by_query[:, :, : stop - start] = bounds[:, :, : grid.count].transpose(0, 2, 1)
+            # The worst key so far only ever falls, so it is safe to read while others merge.
+            known = Best.empty(*best.keys.shape)
+            known.keys[:] = best.keys[:, :1]
+            j, i = _shortlist(by_query, stop - start, known, scratch).copy()
+        else:
+            i, j = np.divmod(np.arange((stop - start) * grid.count), grid.count)
+        return j, i + start, rows.keys(i, j)
+
+    edges = spans(cases.count, _block_shape(cases, grid)[0])
+    pool.run(task, edges, lambda found: nearest.offer_all(*found, *best), "cases")

@@ -1,0 +1,107 @@
+"""One loop for every pair of two sets of vectors: dot products, norms and SimilB's roots."""
+
+import functools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .brackets import HIGH, store_bracket
+from .compiler import Kernel, inline, kernel
+from .lanes import LANES, Value, load, load_like, panel_zeros, store, where, widen
+from .norms import Norm
+from .special import HUGE, TINY
+
+DEPTH = 256
+"""Terms summed at a time. That much of a panel stays in cache, and the rounding stays small."""
+
+
+def rounding(length: int, precision: type) -> float:
+    """A bound on a sum's error, relative to the sum of its terms' magnitudes."""
+    return (min(length, DEPTH) / 2 + 8) * float(np.finfo(precision).eps) + length / DEPTH * 2.0**-52
+
+
+@inline
+def difference(x: Value, y: Value) -> Value:
+    return x - y
+
+
+@inline
+def product(x: Value, y: Value) -> Value:
+    return x * y
+
+
+@inline
+def total(x: Value, y: Value) -> Value:
+    return x + y
+
+
+@functools.cache
+def pack(precision: str) -> Kernel:
+    """A kernel that lays vectors out as (panel, element, lane), repeating the last to fill up."""
+
+    def transpose(vectors: NDArray, panels: NDArray) -> None:
+        width = panels.shape[2]
+        for panel in range(len(panels)):
+            for first in range(0, vectors.shape[1], 64):
+                for lane in range(width):
+                    source = vectors[
+                        min(panel * width + lane, len(vectors) - 1), first : first + 64
+                    ]
+                    target = panels[panel, first:]
+                    for n in range(len(source)):
+                        target[n, lane] = source[n]
+
+    return kernel(transpose, precision)
+
+
+@functools.cache
+def pair_sums(combine: Kernel, norm: Norm, precision: str) -> Kernel:
+    """A kernel that sets out[i, j] to the `merge` over n of term(combine(left[i, n], right[j, n])).
+
+    Four vectors of `left` meet a panel of `right` at a time, all in registers.
+    """
+    term, merge, _ = norm
+
+    def sums(left: NDArray, panels: NDArray, p: float, out: NDArray) -> None:
+        zero, last = panel_zeros(panels), len(left) - 1
+        for first in range(0, left.shape[1], DEPTH):
+            for panel in range(len(panels)):
+                j = panel * panels.shape[2]
+                for i0 in range(0, len(left), 4):
+                    i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
+                    x0, x1, x2, x3 = left[i0], left[i1], left[i2], left[i3]
+                    a = b = c = d = zero
+                    for n in range(np.uint64(first), np.uint64(min(first + DEPTH, len(x0)))):
+                        y = load_like(panels, (panel, n, 0), zero)
+                        a = merge(a, term(combine(x0[n], y), p))
+                        b = merge(b, term(combine(x1[n], y), p))
+                        c = merge(c, term(combine(x2[n], y), p))
+                        d = merge(d, term(combine(x3[n], y), p))
+                    w, x, y2, z = widen(a), widen(b), widen(c), widen(d)
+                    if first:
+                        w = merge(w, load_like(out, (i0, j), zero))
+                        x = merge(x, load_like(out, (i1, j), zero))
+                        y2 = merge(y2, load_like(out, (i2, j), zero))
+                        z = merge(z, load_like(out, (i3, j), zero))
+                    store(out, (i0, j), w)
+                    store(out, (i1, j), x)
+                    store(out, (i2, j), y2)
+                    store(out, (i3, j), z)
+
+    return kernel(sums, combine, *norm, precision)
+
+
+@functools.cache
+def bracket_roots(norm: Norm, precision: str) -> Kernel:
+    """A kernel that turns the sums in HIGH into brackets on their roots."""
+    root = norm.root
+    tiny, huge = (TINY, HUGE) if precision == "float64" else (1e-30, 1e30)
+
+    def roots(p: float, relative: float, bounds: NDArray) -> None:
+        for i in range(0, bounds.shape[1], LANES):
+            sums = load(bounds, (HIGH, i))
+            distance = root(sums, p)
+            error = where((sums > tiny) & (sums < huge), relative * distance, np.nan)
+            store_bracket(bounds, i, distance, error, 0.0)
+
+    return kernel(roots, root, precision)

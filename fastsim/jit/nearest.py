@@ -1,0 +1,67 @@
+"""Keeps each query's k best cases in a heap whose root is the worst, by key and then index."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .brackets import HIGH, LOW
+from .compiler import inline, kernel
+from .lanes import LANES, every, load
+
+EMPTY = np.iinfo(np.int64).max
+"""The index in a heap's slot that holds no case yet. Its key is infinite."""
+
+
+@inline
+def offer(keys: NDArray, indices: NDArray, key: float, index: int) -> None:
+    if not (key, index) < (keys[0], indices[0]):
+        return
+    slot = 0
+    while (child := 2 * slot + 1) < len(keys):
+        other = min(child + 1, len(keys) - 1)
+        if (keys[other], indices[other]) > (keys[child], indices[child]):
+            child = other
+        if (keys[child], indices[child]) <= (key, index):
+            break
+        keys[slot], indices[slot], slot = keys[child], indices[child], child
+    keys[slot], indices[slot] = key, index
+
+
+@kernel
+def offer_all(i: NDArray, j: NDArray, values: NDArray, keys: NDArray, indices: NDArray) -> None:
+    for pair in range(len(values)):
+        offer(keys[i[pair]], indices[i[pair]], values[pair], j[pair])
+
+
+@kernel
+def shortlist(
+    bounds: NDArray,
+    count: int,
+    heaps: tuple[NDArray, NDArray],
+    trial: tuple[NDArray, NDArray],
+    pairs: NDArray,
+) -> int:
+    """List the (query, column) pairs that may enter the heaps. NaN bounds rule a pair out.
+
+    Each query's limit comes from offering the upper bounds to `trial`, a copy of its heap.
+    """
+    keys, indices = heaps
+    trial_keys, trial_indices = trial
+    found = 0
+    for query in range(bounds.shape[1]):
+        for slot in range(len(trial_keys)):
+            trial_keys[slot], trial_indices[slot] = keys[query, slot], 0
+        for first in range(0, count, LANES):
+            if not every(load(bounds, (HIGH, query, first)) >= trial_keys[0]):
+                for column in range(first, min(first + LANES, count)):
+                    if bounds[HIGH, query, column] < trial_keys[0]:
+                        offer(trial_keys, trial_indices, bounds[HIGH, query, column], 0)
+        limit = trial_keys[0]
+        if limit == keys[query, 0] and indices[query, 0] != EMPTY:
+            limit = np.nextafter(limit, -np.inf)  # a later case loses a tie
+        for first in range(0, count, LANES):
+            if not every(load(bounds, (LOW, query, first)) > limit):
+                for column in range(first, min(first + LANES, count)):
+                    if bounds[LOW, query, column] <= limit:
+                        pairs[0, found], pairs[1, found] = query, column
+                        found += 1
+    return found

@@ -1,0 +1,92 @@
+"""Collections laid out for block-by-block comparison: the part that all families share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.cases import Cases
+from ..engine.matrix import Best
+from ..engine.scratch import Scratch
+from ..jit import blocks, norms
+from ..jit.brackets import HIGH, LOW
+from ..jit.compiler import Kernel
+from ..jit.lanes import PANEL_BYTES, whole_lanes
+
+
+class Panels:
+    """Vectors in the layout of `jit.blocks`, to be summed against others."""
+
+    def __init__(self, vectors: NDArray, precision: type = np.float64) -> None:
+        self.precision, self._name = precision, np.dtype(precision).name
+        self.rounding = blocks.rounding(vectors.shape[1], precision)
+        self._width = PANEL_BYTES // np.dtype(precision).itemsize
+        shape = whole_lanes(len(vectors)) // self._width, vectors.shape[1], self._width
+        self._panels = Scratch().array("panels", shape, precision)
+        blocks.pack(self._name)(vectors, self._panels)
+
+    def sums(
+        self,
+        left: NDArray,
+        first: int,
+        out: NDArray,
+        combine: Kernel = blocks.product,
+        norm: norms.Norm = norms.PLAIN_SUM,
+        p: float = 1.0,
+    ) -> NDArray:
+        """Fill `out` from `left`, in this precision, and the vectors from `first` on."""
+        panels = self._panels[first // self._width : (first + out.shape[1]) // self._width]
+        blocks.pair_sums(combine, norm, self._name)(left, panels, p, out)
+        return out
+
+
+def padded(values: NDArray) -> NDArray:
+    """Values by case, on the last axis, with the last case repeated as in `Panels`."""
+    count = values.shape[-1]
+    return values.take(np.minimum(np.arange(whole_lanes(count)), count - 1), axis=-1)
+
+
+class Grid:
+    """Held cases with no fast path: every bracket is left open, so each pair is computed."""
+
+    def __init__(self, measure: Any, features: NDArray, single: bool) -> None:
+        self.measure, self.features, self.count = measure, features, len(features)
+        self.cost, self.tolerance = measure.direct_cost, measure.tolerance(single)
+
+    def prepare(self, features: NDArray, scratch: Scratch) -> Any:
+        """What `bracket` needs of the other cases. None means that there is no fast path."""
+        return None
+
+    def bracket(self, prepared: Any, first: int, bounds: NDArray) -> None:
+        bounds[LOW], bounds[HIGH] = self.measure.least, np.inf
+
+    def bracket_nearest(
+        self, prepared: Any, first: int, bounds: NDArray, best: Best, own: int | None
+    ) -> None:
+        self.bracket(prepared, first, bounds)
+
+    def rows(self, cases: Cases, start: int, stop: int, scratch: Scratch) -> "Rows":
+        return Rows(self, self.measure.case_features(cases, start, stop, scratch), scratch)
+
+
+class Rows:
+    def __init__(self, grid: Grid, features: NDArray, scratch: Scratch) -> None:
+        self.grid, self.features, self.tolerance = grid, features, grid.tolerance
+        with np.errstate(all="ignore"):  # what overflows leaves its brackets open
+            self.prepared = grid.prepare(features, scratch)
+        self.has_fast_path = self.prepared is not None
+
+    def bracket(
+        self, first: int, bounds: NDArray, best: Best | None = None, own: int | None = None
+    ) -> None:
+        with np.errstate(all="ignore"):
+            if best is None:
+                self.grid.bracket(self.prepared, first, bounds)
+            else:
+                self.grid.bracket_nearest(self.prepared, first, bounds, best, own)
+        if own is not None:
+            rows = np.arange(max(-own, 0), min(bounds.shape[1], bounds.shape[2] - own))
+            bounds[:, rows, rows + own] = np.nan
+
+    def keys(self, i: NDArray, j: NDArray) -> NDArray:
+        return self.grid.measure.compare(self.features, i, self.grid.features, j)

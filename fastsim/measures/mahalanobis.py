@@ -1,0 +1,112 @@
+"""The Mahalanobis distance: Euclidean, after whitening by a covariance matrix."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..engine import checks
+from ..engine.series import as_numbers
+from ..jit import products, samples
+from ..jit.lanes import whole_lanes
+from .base import Layout, Measure, Reference
+from .elementwise import Minkowski
+from .grids import Grid, Panels
+from .product_grids import ProductGrid
+
+MOST_VALUES = 8192
+"""In a series, since factoring the covariance takes their number cubed."""
+_BATCH = 256
+
+
+class Mahalanobis(Measure):
+    formula, params = staticmethod(products.euclidean), (0.0, 0.0, 0.0)
+
+    def __init__(
+        self, layout: Layout, normalize: bool, cov: ArrayLike | None = None, shrinkage: float = 0
+    ) -> None:
+        super().__init__(layout, normalize)
+        if layout.size > MOST_VALUES:
+            raise ValueError(
+                f"mahalanobis takes series of up to {MOST_VALUES} values, not {layout.size}. "
+                "Shorten them, as transform does with keep."
+            )
+        self._shrinkage = checks.number("shrinkage", shrinkage, 0)
+        if self._shrinkage > 1:
+            raise ValueError(f"shrinkage must lie between 0 and 1, not {shrinkage}.")
+        self.direct_cost = layout.size * (8 + layout.size / 2)
+        self.unfitted = "cov" if cov is None else None
+        if cov is not None:
+            self._factor(self._checked(cov), 1.0)
+
+    def _checked(self, cov: ArrayLike) -> NDArray:
+        matrix, size = np.atleast_2d(as_numbers(cov, "cov")), self.layout.size
+        if matrix.shape != (size, size):
+            raise ValueError(f"cov must have shape {(size, size)}, not {matrix.shape}.")
+        if matrix.dtype.kind == "c" or not np.isfinite(matrix).all():
+            raise ValueError("cov must hold finite real numbers.")
+        matrix = matrix.astype(float)
+        if np.abs(matrix - matrix.T).max() > 1e-6 * np.abs(matrix).max():
+            raise ValueError("cov must be symmetric.")
+        return matrix
+
+    def fit(self, reference: Reference) -> None:
+        self._factor(*_covariance(reference.batches(self), self.layout.size))
+
+    def _factor(self, cov: NDArray, unit: float) -> None:
+        """Set the whitening for a covariance of `cov` times `unit` squared."""
+        cov = (1 - self._shrinkage) * cov + self._shrinkage * np.diag(cov).mean() * np.eye(len(cov))
+        # Judged as correlations, so that units do not make a matrix singular.
+        scales = np.sqrt(np.where(np.diag(cov) > 0, np.diag(cov), 1))
+        values, vectors = np.linalg.eigh(cov / scales / scales[:, None])
+        if not values[0] > 16 * len(cov) * np.finfo(float).eps * max(values[-1], 0):
+            why = " Normalised series always need shrinkage." * self.normalize
+            raise ValueError(
+                "The covariance matrix is singular, or not positive. Pass another as cov=, or mend "
+                f"it with a larger shrinkage=, such as 0.1; it is {self._shrinkage:g}.{why}"
+            )
+        self._whitening = Panels(
+            np.ascontiguousarray(vectors.T / np.sqrt(values)[:, None] / scales / unit)
+        )
+        self.unfitted = None
+
+    def _whitened(self, vectors: NDArray) -> NDArray:
+        out = np.empty((len(vectors), whole_lanes(self.layout.size)))
+        return np.ascontiguousarray(self._whitening.sums(vectors, 0, out)[:, : self.layout.size])
+
+    def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
+        keys, euclidean = np.empty(len(i)), Minkowski(self.layout, False)
+        origin = np.zeros((1, self.layout.size))
+        for first in range(0, len(i), _BATCH):
+            batch = slice(first, first + _BATCH)
+            # Whitening the difference, not each series, keeps near twins accurate.
+            steps = self._whitened((left[i[batch]] - right[j[batch]]).reshape(-1, self.layout.size))
+            index = np.arange(len(steps))
+            keys[batch] = euclidean.compare(steps, index, origin, 0 * index)
+        return keys
+
+    def vectors(self, features: NDArray) -> NDArray:
+        return self._whitened(features.reshape(len(features), -1) - self._origin)
+
+    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
+        self._origin = np.median(features[:: len(features) // 9 + 1], axis=0).ravel()
+        return ProductGrid(self, features, single, shortlist)
+
+
+def _covariance(batches: Iterator[NDArray], size: int) -> tuple[NDArray, float]:
+    """The sample covariance in a unit that keeps it in range, and that unit."""
+    count, unit, mean, scatter = 0, 1.0, np.zeros(size), np.zeros((size, size))
+    origin: Any = None
+    for batch in batches:
+        vectors = batch.reshape(len(batch), size)
+        if origin is None:
+            origin = vectors[0].copy()
+            unit = samples.peak(vectors) or 1.0
+        vectors = (vectors - origin) / unit
+        step = (centre := vectors.mean(axis=0)) - mean
+        vectors -= centre
+        share = len(vectors) / (count + len(vectors))
+        scatter += vectors.T @ vectors + count * share * np.outer(step, step)
+        count, mean = count + len(vectors), mean + share * step
+    return scatter / max(count - 1, 1), unit

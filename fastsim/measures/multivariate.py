@@ -1,0 +1,187 @@
+"""Matrix norms, and the covariance family, which compares how channels move together."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..engine.series import as_numbers
+from ..engine.tiles import Tile
+from ..jit import matrix_norms, sliding
+from ..jit.brackets import HIGH, LOW
+from ..jit.special import HUGE, TINY
+from .base import Layout, Measure, Probe, Reference
+from .dot import Euclidean
+from .elementwise import Minkowski
+
+_KINDS = {
+    1: matrix_norms.COLUMNS,
+    2: matrix_norms.SPECTRAL,
+    math.inf: matrix_norms.ROWS,
+    "fro": matrix_norms.FROBENIUS,
+}
+_NO_WEIGHTS = np.empty(0)
+_BATCH_VALUES = 1 << 17
+_EIGEN_COST = 3000  # for each channel, in vector-speed operations
+
+
+def _kind(order: Any) -> int:
+    if (
+        isinstance(order, bool)
+        or not isinstance(order, str | int | float | np.number)
+        or order not in _KINDS
+    ):
+        raise ValueError(f'ord must be 1, 2, inf or "fro", not {order!r:.40}.')
+    return _KINDS[order]
+
+
+class MatrixNorm(Measure):
+    """A norm of the difference of two series' feature matrices."""
+
+    column_weights = _NO_WEIGHTS
+
+    def __init__(self, layout: Layout, normalize: bool, ord: Any = "fro") -> None:
+        super().__init__(layout, normalize)
+        self.kind = _kind(ord)
+        if self.kind == matrix_norms.SPECTRAL:
+            self.direct_cost += layout.channels * (_EIGEN_COST + layout.size)
+
+    def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
+        keys, (rows, columns) = np.empty(len(i)), left.shape[1:]
+        work, batch = np.empty((rows + 1, columns)), max(_BATCH_VALUES // rows**2, 1)
+        is_spectral = self.kind == matrix_norms.SPECTRAL
+        for first in range(0, len(i), batch):
+            part = slice(first, first + batch)
+            grams = np.zeros((len(keys[part]) * is_spectral, rows, rows))
+            matrix_norms.difference_norms(
+                left,
+                i[part],
+                right,
+                j[part],
+                self.kind,
+                self.column_weights,
+                work,
+                grams,
+                keys[part],
+            )
+            if is_spectral:
+                keys[part] *= np.sqrt(np.linalg.eigvalsh(grams)[:, -1])
+        return keys
+
+
+def matrix(layout: Layout, normalize: bool, ord: Any = "fro") -> Measure:
+    kind = _kind(ord)
+    if kind == matrix_norms.FROBENIUS or (layout.channels == 1 and kind == matrix_norms.SPECTRAL):
+        return Euclidean(layout, normalize)
+    if layout.channels == 1:
+        return Minkowski(layout, normalize, 1 if kind == matrix_norms.ROWS else math.inf)
+    return MatrixNorm(layout, normalize, ord)
+
+
+class Covariance(MatrixNorm):
+    scale_free = False
+
+    def covariances(self, cases: NDArray) -> NDArray:
+        if cases.shape[2] < 2:
+            raise ValueError("A covariance needs series of at least 2 samples, not 1.")
+        centred = super().features(cases)
+        with np.errstate(over="ignore", invalid="ignore"):
+            centred -= centred[:, :, :1].copy()
+            centred -= centred.mean(axis=2, keepdims=True)
+            if self.scale_free:
+                centred /= np.abs(centred).max(axis=(1, 2), keepdims=True) + 1e-305
+            covariances = centred @ centred.transpose(0, 2, 1) / (cases.shape[2] - 1)
+        if not np.isfinite(covariances).all():
+            raise ValueError("A covariance overflows float64. Scale the series down.")
+        return covariances
+
+    def from_covariances(self, covariances: NDArray) -> tuple[NDArray, NDArray | float]:
+        """Features, and by how much they magnify an error in the covariances."""
+        return covariances, 1.0
+
+    def features(self, cases: NDArray) -> NDArray:
+        return self.from_covariances(self.covariances(cases))[0]
+
+    def window_covariances(self, tile: Tile) -> tuple[NDArray, NDArray]:
+        """Every window's covariances in O(1) each, and a bound on their error; NaN if unknown."""
+        length, planes = self.layout.length, tile.statistics(self.layout.length).planes
+        shifts, spreads = planes[sliding.SHIFT], planes[sliding.SPREAD]
+        covariances = tile.array("covariances", tile.span, len(tile.rows), len(tile.rows))
+        unused, sums = tile.array("cross sums", 2, tile.span)
+        scales = planes[sliding.SCALE] if self.normalize else np.ones((len(tile.rows), 1))
+        with np.errstate(all="ignore"):
+            for a, b in itertools.combinations_with_replacement(range(len(tile.rows)), 2):
+                sliding.window_sums(sliding.deviations)(
+                    tile.rows[a], tile.rows[b], length, unused, sums, sliding.NO_PIVOTS
+                )
+                centred = (sums - length * shifts[a] * shifts[b]) * scales[a] * scales[b]
+                covariances[:, a, b] = covariances[:, b, a] = centred / (length - 1)
+            reach = (spreads * scales**2 * planes[sliding.CONDITION]).sum(axis=0) / (length - 1)
+            error = np.where(reach < HUGE, 4 * sliding.rounding(length) * reach + TINY, np.nan)
+        covariances[np.isnan(error)] = 0
+        return covariances, error
+
+    def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
+        return CovarianceProbe(self, query, count, single)
+
+
+class CovarianceProbe(Probe):
+    def __init__(self, measure: Covariance, query: NDArray, count: int, single: bool) -> None:
+        super().__init__(measure, query, count, single)
+        self.size_tiles(len(query) * (_EIGEN_COST + 100 * len(query)))
+
+    def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
+        covariances, error = self.measure.window_covariances(tile)
+        with np.errstate(all="ignore"):
+            features, magnification = self.measure.from_covariances(covariances)
+            index = np.arange(tile.span)
+            keys = self.measure.compare(self.features, 0 * index, features, index)
+            error = error * magnification * len(tile.rows) + 1e-13 * keys
+            known = error < np.inf
+            bounds[LOW] = np.where(known, np.maximum(keys - error, 0), 0)
+            bounds[HIGH] = np.where(known, keys + error, np.inf)
+
+
+class Eigenvectors(Covariance):
+    scale_free = True
+
+    def __init__(self, layout: Layout, normalize: bool, ord: Any = "fro") -> None:
+        super().__init__(layout, normalize, ord)
+        self.column_weights = np.ones(layout.channels)
+
+    def from_covariances(self, covariances: NDArray) -> tuple[NDArray, NDArray | float]:
+        values, vectors = np.linalg.eigh(covariances)
+        with np.errstate(divide="ignore", over="ignore"):
+            magnification = 2 / np.diff(values, axis=1).min(axis=1, initial=np.inf)
+        return np.ascontiguousarray(vectors[:, :, ::-1]), magnification
+
+
+class Eros(Eigenvectors):
+    """With weights that sum to 1, 2 − 2·Σ w·|⟨a, b⟩| is Σ w·|a ∓ b|², which does not cancel."""
+
+    def __init__(self, layout: Layout, normalize: bool, weights: ArrayLike | None = None) -> None:
+        super().__init__(layout, normalize)
+        self.unfitted = "weights" if weights is None else None
+        if weights is not None:
+            given = as_numbers(weights, "weights")
+            if given.shape != (layout.channels,):
+                raise ValueError(
+                    f"weights must have shape {(layout.channels,)}, one for each channel, not {given.shape}."
+                )
+            if given.dtype.kind == "c" or not (0 < given.sum() < np.inf and given.min() >= 0):
+                raise ValueError(f"weights must be finite, at least 0 and not all 0, not {given}.")
+            self._set_weights(given.astype(float))
+
+    def _set_weights(self, weights: NDArray) -> None:
+        weights = np.maximum(weights, 0) if weights.max() > 0 else np.ones(len(weights))
+        self.column_weights, self.unfitted = np.sqrt(weights / weights.sum()), None
+
+    def fit(self, reference: Reference) -> None:
+        total, unit = np.zeros(self.layout.channels), 0.0
+        plain = Covariance(self.layout, self.normalize)
+        for batch in reference.batches(Measure(self.layout, self.normalize)):
+            unit = unit or float(np.abs(batch).max())
+            total += np.linalg.eigvalsh(plain.covariances(batch / (unit or 1))).sum(axis=0)
+        self._set_weights(total[::-1])

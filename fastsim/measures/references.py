@@ -1,0 +1,50 @@
+"""The series that a measure is fitted to: a collection's cases, or a long series' windows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine import tiles
+from ..engine.cases import Cases
+from ..engine.series import Series
+from ..jit import samples
+from .base import Measure
+
+_LEAST_BATCH = 256
+
+
+def _batch_size(measure: Measure) -> int:
+    return max(
+        4 * tiles.TILE_LENGTH // measure.layout.size,
+        min(_LEAST_BATCH, (1 << 22) // measure.layout.size),
+        1,
+    )
+
+
+class CaseReference:
+    def __init__(self, cases: Cases) -> None:
+        self._cases = cases
+
+    def batches(self, measure: Measure) -> Iterator[NDArray]:
+        step = _batch_size(measure) if len(self._cases.lengths) == 1 else 1
+        for start in range(0, self._cases.count, step):
+            yield measure.features(self._cases.read(start, min(start + step, self._cases.count)))
+
+
+class WindowReference:
+    """The windows that touch no gap."""
+
+    def __init__(self, series: Series) -> None:
+        self._series = series
+
+    def batches(self, measure: Measure) -> Iterator[NDArray]:
+        length, step = measure.layout.length, _batch_size(measure)
+        for start in range(0, self._series.length - length + 1, step):
+            rows = self._series.read(start, min(start + step + length - 1, self._series.length))
+            gaps = np.append(0, ~np.isfinite(rows).all(axis=0)).cumsum()
+            starts = np.flatnonzero(gaps[length:] == gaps[:-length])
+            if len(starts):
+                windows = np.empty((len(starts), len(rows), length))
+                samples.gather(rows, starts, windows)
+                yield measure.features(windows)
