@@ -207,6 +207,7 @@ def _norm(matrix, ord="fro"):
 
 
 def _covariance(x):
+    x = x - x[:, :1]
     x = x - x.mean(axis=1, keepdims=True)
     return x @ x.T / (x.shape[1] - 1)
 
@@ -222,7 +223,7 @@ def _eigenvectors(x, y, ord="fro"):
 
 
 def _eros(x, y, weights):
-    return _root(2 - 2 * np.dot(weights, abs((_axes(x) * _axes(y)).sum(axis=0))))
+    return _root(2 - 2 * np.average(abs((_axes(x) * _axes(y)).sum(axis=0)), weights=weights))
 
 
 def _dtw(x, y, radius=None):
@@ -281,6 +282,38 @@ def distance(x, y, metric="euclidean", normalize=False, **params):
     return float(_DISTANCES[metric](x, y, **params))
 
 
+# Collections
+
+
+def _cases(X, normalize):
+    return [znormalize(channels(x)) if normalize else channels(x) for x in X]
+
+
+def fitted(reference, metric, normalize=False):
+    """The parameters that `metric` takes from a reference set, when they are not given."""
+    cases = _cases(reference, normalize)
+    if metric == "mahalanobis":
+        return {"cov": _covariance(np.array([x.ravel() for x in cases]).T)}
+    if metric == "eros":
+        spectra = [np.linalg.eigvalsh(_covariance(x).astype(np.float64))[::-1] for x in cases]
+        return {"weights": np.mean(spectra, axis=0)}
+    return {}
+
+
+def gram(X, Y, kernel="rbf", normalize=False, **params):
+    X, Y = _cases(X, normalize), np.array(_cases(Y, normalize))
+    gamma, coef0 = params.get("gamma", 1 / LONG(X[0].size)), params.get("coef0", 1)
+    row = {
+        "linear": lambda x: _total(x * Y),
+        "polynomial": lambda x: (gamma * _total(x * Y) + coef0) ** params.get("degree", 3),
+        "sigmoid": lambda x: np.tanh(gamma * _total(x * Y) + coef0),
+        "rbf": lambda x: np.exp(-gamma * _total((x - Y) ** 2)),
+        "similb": lambda x: _similb(x, Y, **params),
+        "similb_kernel": lambda x: _similb_kernel(x, Y, **params),
+    }[kernel]
+    return np.array([row(x) for x in X], np.float64)
+
+
 # A query in a long series
 
 
@@ -336,22 +369,45 @@ def bounds(query, series, metric="euclidean", normalize=False, **params):
 
     That is 1e-8 relative (float32: 1e-4), widened by rounding where the definition cancels.
     """
-    single = all(np.asarray(a).dtype.char in "fF" for a in (query, series))
-    rtol, eps = (1e-4, 2e-6) if single else (1e-8, 1e-13)
+    single = _all_single(query, series)
     query, windows, clean = _windows(query, series, normalize)
+    low, high = _limits(query, windows, metric, normalize, single, params)
+    return _spread(low, clean), _spread(high, clean)
+
+
+def pair_bounds(X, Y, metric="euclidean", normalize=False, **params):
+    """`bounds` for every pair of two collections, as (2, X, Y)."""
+    single, X, Y = _all_single(X[0], Y[0]), _cases(X, normalize), _cases(Y, normalize)
+    groups = [np.array(Y)] if len({y.shape for y in Y}) == 1 else [y[None] for y in Y]
+    rows = [
+        np.hstack([_limits(x, y, metric, normalize, single, params) for y in groups]) for x in X
+    ]
+    return np.stack(rows, axis=1).astype(np.float64)
+
+
+def _all_single(*inputs):
+    return all(np.asarray(a).dtype.char in "fF" for a in inputs)
+
+
+def _limits(query, windows, metric, normalize, single, params):
+    rtol, eps = (1e-4, 2e-6) if single else (1e-8, 1e-13)
     if metric in ("polynomial", "sigmoid"):
         square, doubt = _feature_square(metric, query, windows, eps, **params)
         low, high = _root(square - doubt), _root(square + doubt)
     else:
         low = high = _DISTANCES[metric](query, windows, **params)
-    if metric == "similb_kernel":
+    if metric in ("similb_kernel", "eros"):
         low, high = _root(low**2 - eps), _root(high**2 + eps)
     slack = eps * np.sqrt(query.size) if normalize or metric in ("cosine", "correlation") else 0
+    if metric == "eigenvectors":
+        slack = 100 * eps  # They are found in float64, and move by the error over the eigengap.
+    if metric == "covariance":
+        slack = eps * _norm(_covariance(query))
     if metric == "similb":
         # The accuracy is that of SimilB, about 1 where the distance is about 0.
         slack = rtol / 10
     low, high = low - rtol * abs(low) - slack, high + rtol * abs(high) + slack
-    return _spread(low if metric == "similb" else np.maximum(low, 0), clean), _spread(high, clean)
+    return low if metric == "similb" else np.maximum(low, 0), high
 
 
 def assert_within(got, limits):
@@ -359,7 +415,7 @@ def assert_within(got, limits):
     assert got.shape == low.shape, f"shape {got.shape}, not {low.shape}"
     wrong = np.flatnonzero(~((low <= got) & (got <= high)))
     assert not wrong.size, f"{wrong.size} wrong: " + "; ".join(
-        f"[{i}] is {got[i]}, outside {low[i]} … {high[i]}" for i in wrong[:3]
+        f"[{i}] is {got.flat[i]}, outside {low.flat[i]} … {high.flat[i]}" for i in wrong[:3]
     )
 
 

@@ -1,0 +1,150 @@
+"""Nearest-neighbour classification of time series, as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .collection import neighbors
+from .engine import checks
+from .engine.cases import Cases
+from .engine.series import is_frame
+from .extras import extra
+from .measures.table import find_metric
+from .results import Neighbors
+
+with extra("learn"):
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import (
+        check_consistent_length,
+        check_is_fitted,
+        column_or_1d,
+        validate_data,
+    )
+
+
+def _is_irregular(X: Any) -> bool:
+    """Whether scikit-learn would refuse `X` or misread it: uneven lengths, frames or masks."""
+    is_objects = isinstance(X, np.ndarray) and X.dtype.kind == "O" and X.ndim == 1
+    if not (is_objects or isinstance(X, list | tuple)):
+        return np.ma.is_masked(X) if isinstance(X, np.ndarray) else False
+    if any(is_frame(case) or isinstance(case, np.ma.MaskedArray) for case in X):
+        return True
+    return is_objects or len({np.shape(case) for case in X}) > 1
+
+
+class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
+    """Labels a series by the vote of its nearest training series, under any of fastsim's metrics.
+
+    `X` is `(cases, time)`, `(cases, channels, time)` or a list of series, whose lengths may differ
+    where the metric allows it. The earlier training series wins a tie in distance, and the first
+    of `classes_` a tie in the vote.
+
+    Parameters
+    ----------
+    n_neighbors
+        How many series vote.
+    metric
+        A name from the table of measures. One that is fitted, such as `mahalanobis`, is fitted to
+        the training series alone.
+    normalize
+        Z-normalise each series first, channel by channel, so that only shape counts.
+    metric_params
+        The metric's parameters, such as `{"p": 3}`.
+    workers
+        How many threads to use. The default is all usable cores.
+
+    Attributes
+    ----------
+    classes_
+        The labels, sorted.
+    n_features_in_
+        `X.shape[1]` in `fit`, unless the lengths differed.
+
+    Examples
+    --------
+    >>> model = KNeighborsClassifier(normalize=True).fit([[1, 2, 3], [3, 2, 1]], ["up", "down"])
+    >>> model.predict([[10, 30, 40]]).tolist()
+    ['up']
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 1,
+        *,
+        metric: str = "euclidean",
+        normalize: bool = False,
+        metric_params: dict[str, Any] | None = None,
+        workers: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.normalize = normalize
+        self.metric_params = metric_params
+        self.workers = workers
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Keep the training series `X` and their labels `y`."""
+        checks.count("n_neighbors", self.n_neighbors)
+        if not isinstance(self.metric_params, dict | None):
+            raise TypeError(f"metric_params must be a dict, not {self.metric_params!r:.60}.")
+        if _is_irregular(X):
+            cases = Cases(X, "X", allow_complex=False)
+            for case in range(cases.count):
+                cases.read(case, case + 1)  # raises at a gap
+            X, y = list(X), column_or_1d(y, warn=True)
+            check_consistent_length(X, y)
+            for stale in ("n_features_in_", "feature_names_in_"):
+                self.__dict__.pop(stale, None)
+        else:
+            X, y = validate_data(self, X, y, allow_nd=True)
+        check_classification_targets(y)
+        # One query now, so that a wrong option or a singular covariance fails here, not later.
+        self._nearest(X[:1], X, 1)
+        self._series = X
+        self.classes_, self._labels = np.unique(y, return_inverse=True)
+        return self
+
+    def _nearest(self, X: Any, Y: Any, k: int) -> Neighbors:
+        params = self.metric_params or {}
+        return neighbors(
+            X, Y, self.metric, k=k, normalize=self.normalize, workers=self.workers, **params
+        )
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> tuple[NDArray, NDArray] | NDArray:
+        """The distances and indices of each series' nearest training series, nearest first.
+
+        Without `X`, the queries are the training series, and none is its own neighbour.
+        """
+        check_is_fitted(self, "classes_")
+        k = checks.count("n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors)
+        if k > (available := len(self._labels) - (X is None)):
+            raise ValueError(f"n_neighbors={k} is more than the {available} series to choose from.")
+        if X is None:
+            found = self._nearest(self._series, None, k)
+        else:
+            # scikit-learn would insist on the training length.
+            if not (_is_irregular(X) or find_metric(self.metric).takes_unequal):
+                X = validate_data(self, X, reset=False, allow_nd=True)
+            found = self._nearest(X, self._series, k)
+        return (found.distance, found.index) if return_distance else found.index
+
+    def predict_proba(self, X: Any) -> NDArray:
+        """Each class's share of the votes, as `(cases, classes)`. `None` gives leave-one-out."""
+        index = self.kneighbors(X)[1]
+        votes = np.zeros((len(index), len(self.classes_)))
+        np.add.at(votes, (np.arange(len(index))[:, None], self._labels[index]), 1)
+        return votes / index.shape[1]
+
+    def predict(self, X: Any) -> NDArray:
+        """The label with the most votes for each series. `None` gives leave-one-out."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]

@@ -1,0 +1,134 @@
+"""Orthonormal transforms, which keep Euclidean distances and put most of them in few values."""
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .engine import checks, tiles
+from .engine.series import as_numbers, copy_as_rows, result_type
+from .jit import fft
+
+_FILTER_ERROR = 1e-9  # PyWavelets tabulates the symlets to about 1e-11, and dmey to only 1e-3
+
+
+def _dft(rows: NDArray) -> NDArray:
+    """The mean's term, then each frequency's real and imaginary parts."""
+    length, level = rows.shape[1], rows[:, 0].copy()
+    # An offset belongs to the first coefficient alone, so its rounding is kept from the others.
+    parts = fft.forward(rows - level[:, None]).view(np.float64)
+    # A frequency stands for its mirror image too, except at 0 and Nyquist, which are real.
+    coefficients = parts[:, 1 : length + 1] * math.sqrt(2 / length)
+    coefficients[:, 0] = (parts[:, 0] / length + level) * math.sqrt(length)
+    if length % 2 == 0:
+        coefficients[:, -1] /= math.sqrt(2)
+    return coefficients
+
+
+def _dwt(name: str) -> Callable[[NDArray], NDArray]:
+    """The full decomposition by the wavelet `name`, for rows whose length is a power of two."""
+    import pywt
+
+    if not isinstance(name, str):
+        raise TypeError(f"wavelet must be a name, such as 'db4', not {name!r:.60}.")
+    valid = "Use haar or one of the db, sym and coif families, such as 'db4'."
+    if name not in pywt.wavelist(kind="discrete"):
+        raise ValueError(f"wavelet={name!r:.60} is not a discrete wavelet. {valid}")
+    wavelet = pywt.Wavelet(name)
+    taps = wavelet.dec_lo
+    overlaps = np.correlate(taps, taps, "full")[len(taps) - 1 :: 2]
+    overlaps[0] -= 1
+    if not wavelet.orthogonal or np.abs(overlaps).max() > _FILTER_ERROR:
+        raise ValueError(
+            f"wavelet={name!r} is not from an exactly orthogonal family, so it may change "
+            f"distances. {valid}"
+        )
+
+    def decompose(rows: NDArray) -> NDArray:
+        details = []
+        while rows.shape[1] > 1:
+            # Of all the edge modes, only this one adds no coefficients and stays orthonormal.
+            rows, detail = pywt.dwt(rows, wavelet, mode="periodization")
+            details.append(detail)
+        return np.hstack([rows, *reversed(details)])
+
+    return decompose
+
+
+def _refuse_gaps(rows: NDArray, first_row: int, shape: tuple[int, ...]) -> None:
+    if not np.isfinite(rows).all():
+        row, index = np.argwhere(~np.isfinite(rows))[0]
+        place = "".join(f"[{i}]" for i in np.unravel_index(first_row + row, shape[:-1]))
+        raise ValueError(
+            f"X{place} has a gap ({rows[row, index]}) at index {index}. Fill it or cut it off."
+        )
+
+
+def transform(
+    X: ArrayLike,
+    kind: Literal["dft", "dwt"] = "dft",
+    *,
+    keep: int | None = None,
+    wavelet: str = "haar",
+) -> NDArray:
+    """Real, orthonormal Fourier or wavelet coefficients of each series, coarsest first.
+
+    The Euclidean distance between two series equals that between their coefficients. Between the
+    first `keep` of them it is a lower bound, so they can shortlist without losing a match.
+
+    Parameters
+    ----------
+    X
+        One, two or three axes, the last of which is time. It must be real, with no gaps.
+    kind
+        `"dft"` gives as many coefficients as samples: the constant term, then the real and the
+        imaginary part at each rising frequency. `"dwt"` pads with zeros to a power of two, and
+        gives that many: the last approximation, then the details from coarse to fine.
+    keep
+        How many coefficients to return. The default is all.
+    wavelet
+        For `"dwt"`: `"haar"`, or PyWavelets' name for a db, sym or coif wavelet, such as `"db4"`.
+
+    Returns
+    -------
+    numpy.ndarray
+        The shape of `X`, with coefficients in place of time.
+
+    Examples
+    --------
+    >>> import fastsim as fs
+    >>> fs.transform([4, 2, 1, 1]).round(3).tolist()
+    [4.0, 2.121, -0.707, 1.0]
+    >>> fs.transform([4, 2, 1, 1], "dwt", keep=2).round(3).tolist()
+    [4.0, 2.0]
+    """
+    is_dft = checks.choice("kind", kind, ("dft", "dwt")) == "dft"
+    if is_dft and wavelet != "haar":
+        raise ValueError(f"wavelet={wavelet!r:.60} has no use in a DFT. Pass kind='dwt' with it.")
+    apply = _dft if is_dft else _dwt(wavelet)
+    data = as_numbers(X, "X")
+    if data.dtype.kind == "c":
+        raise TypeError("X is complex. Transform its real and its imaginary part one at a time.")
+    if not 1 <= data.ndim <= 3:
+        raise ValueError(f"X must have 1, 2 or 3 axes, with time last, not shape {data.shape}.")
+    if data.size == 0:
+        raise ValueError(f"X is empty: its shape is {data.shape}.")
+    length = data.shape[-1]
+    size = length if is_dft else 1 << (length - 1).bit_length()
+    keep = size if keep is None else checks.count("keep", keep)
+    if keep > size:
+        raise ValueError(f"keep must be at most the {size} coefficients there are, not {keep}.")
+
+    out = checks.allocate((*data.shape[:-1], keep), result_type(data), "Lower keep, or split X.")
+    cases, out_rows = data[None] if data.ndim == 1 else data, out.reshape(-1, keep)
+    channels = len(out_rows) // len(cases)
+    step = max(tiles.TILE_LENGTH // (channels * size), 1)
+    for start in range(0, len(cases), step):
+        block, first_row = cases[start : start + step].reshape(-1, length), start * channels
+        rows = np.zeros((len(block), size))
+        copy_as_rows(block, rows[:, :length], 1)
+        _refuse_gaps(rows, first_row, data.shape)
+        out_rows[first_row : first_row + len(rows)] = apply(rows)[:, :keep]
+    return out
