@@ -49,3 +49,14 @@ def greedy(profile, k, exclusion):
         starts.append(int(profile.argmin()))
         profile[max(starts[-1] - exclusion + 1, 0) : starts[-1] + exclusion] = np.inf
     return starts
+
+
+def similb_matrix(X, Y):
+    """The numerators by three products, and the denominators a row at a time, in cache."""
+    above = X[:, 1:-1] @ Y[:, 1:-1].T - (X[:, 2:] @ Y[:, :-2].T + X[:, :-2] @ Y[:, 2:].T) / 2
+    left, right, below = psi(X, X) ** 2, psi(Y, Y) ** 2, np.empty(above.shape)
+    for start in range(0, len(Y), 256):
+        for row, squares in zip(below, left, strict=True):
+            terms = right[start : start + 256] + squares
+            row[start : start + 256] = np.sqrt(terms, out=terms).sum(axis=1)
+    return 1 - np.sqrt(2) * above / below

@@ -4,20 +4,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .collection import *  # noqa: F403
-    from .energy import *  # noqa: F403
-    from .results import *  # noqa: F403
-    from .settings import *  # noqa: F403
-    from .subsequence import *  # noqa: F403
-    from .timedelay import *  # noqa: F403
-    from .transforms import *  # noqa: F403
+    from .collection import distance, gram, neighbors, pairwise
+    from .energy import correlation, psi, similb, similb_kernel
+    from .results import Delay, DelayMatrix, DelayTrack, Match, Matches, Neighbors
+    from .settings import Settings, suggest
+    from .subsequence import profile, search, search_many, watch
+    from .timedelay import align, delay, delay_matrix, track_delay
+    from .transforms import transform
 
 _PUBLIC = {
     "collection": "distance gram neighbors pairwise",
     "energy": "correlation psi similb similb_kernel",
     "results": "Delay DelayMatrix DelayTrack Match Matches Neighbors",
     "settings": "Settings suggest",
-    "subsequence": "profile search",
+    "subsequence": "profile search search_many watch",
     "timedelay": "align delay delay_matrix track_delay",
     "transforms": "transform",
 }

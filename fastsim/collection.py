@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .engine import checks, matrix
+from .engine import checks, matrix, storage
 from .engine.cases import Cases
-from .engine.pool import Pool
+from .engine.pool import SERIAL, Pool
 from .engine.series import Series, match_channels, result_type
 from .measures.base import Layout, Measure
 from .measures.references import CaseReference
@@ -81,39 +81,64 @@ def distance(
 
 
 def _fill(
+    measure: Measure,
+    as_kernel: bool,
+    pool: Pool,
+    left: Cases,
+    right: Cases | None = None,
+    out: Any = None,
+) -> Any:
+    """The matrix of `left` with `right` or itself, or its upper triangle if `out` is a vector."""
+    held = right or left
+    dtype = result_type(left, held)
+    if out is None:
+        out = np.empty((left.count, held.count), dtype)
+    swapped = matrix.is_lopsided(left, held)
+    streamed, held = (held, left) if swapped else (left, held)
+    writer = matrix.write_transposed if swapped else matrix.write_block
+    if right is None:
+        writer = matrix.write_condensed if len(out.shape) == 1 else matrix.write_symmetric
+    build = measure.kernel_blocks if as_kernel else measure.distance_blocks
+    grid, values = build(
+        measure.case_features(held, 0, held.count), streamed.count, dtype is np.float32
+    )
+    matrix.fill(
+        streamed,
+        grid,
+        values,
+        functools.partial(writer, storage.shared_output(out)),
+        pool,
+        upper=right is None,
+    )
+    return out
+
+
+def _matrix(
     left: Cases,
     right: Cases,
     measure: Measure,
     pool: Pool,
-    *,
     as_kernel: bool,
     condensed: bool,
     out: Any,
 ) -> Any:
-    symmetric, dtype = left is right, result_type(left, right)
-    shape = (left.count * (left.count - 1) // 2,) if condensed else (left.count, right.count)
-    out = checks.output(
-        out, shape, dtype, "Use neighbors, or pass a memory map as out.", left.data, right.data
-    )
+    dtype, is_lazy = result_type(left, right), _is_lazy(left, right) and not condensed
+    if not (is_lazy and out is None):
+        shape = (left.count * (left.count - 1) // 2,) if condensed else (left.count, right.count)
+        out = checks.output(
+            out, shape, dtype, "Use neighbors, or pass a memory map as out.", left.data, right.data
+        )
     measure.fit_if_needed(CaseReference(right))
-    swapped = matrix.is_lopsided(left, right)
-    streamed, held = (right, left) if swapped else (left, right)
+    if not is_lazy:
+        return _fill(measure, as_kernel, pool, left, None if left is right else right, out)
+    from .engine import cluster, cluster_matrix
 
-    def write(row: int, column: int, block: NDArray) -> None:
-        if swapped:
-            row, column, block = column, row, block.T
-        out[row : row + block.shape[0], column : column + block.shape[1]] = block
+    block = functools.partial(_fill, measure, as_kernel, SERIAL)
+    return cluster.deliver(cluster_matrix.matrix(left, right, block, dtype), out)
 
-    writer: Any = write
-    if condensed:
-        writer = functools.partial(matrix.write_condensed, out, left.count)
-    elif symmetric:
-        writer = functools.partial(matrix.write_symmetric, out)
-    features = measure.case_features(held, 0, held.count)
-    build = measure.kernel_blocks if as_kernel else measure.distance_blocks
-    grid, values = build(features, streamed.count, dtype is np.float32)
-    matrix.fill(streamed, grid, values, writer, pool, upper=symmetric)
-    return out
+
+def _is_lazy(left: Cases, right: Cases) -> bool:
+    return storage.is_dask(left.data) or storage.is_dask(right.data)
 
 
 def pairwise(
@@ -150,7 +175,8 @@ def pairwise(
     Returns
     -------
     numpy.ndarray
-        `(len(X), len(Y))`. Without `Y` it is exactly symmetric.
+        `(len(X), len(Y))`. Without `Y` it is exactly symmetric. For Dask collections it is a Dask
+        array, unless `condensed`.
 
     Examples
     --------
@@ -164,7 +190,7 @@ def pairwise(
             "condensed=True gives one triangle of X against itself, so Y must be None."
         )
     bound = _bind(X, Y, find_metric(metric), normalize, params)
-    return _fill(*bound, pool, as_kernel=False, condensed=condensed, out=out)
+    return _matrix(*bound, pool, as_kernel=False, condensed=condensed, out=out)
 
 
 def gram(
@@ -190,7 +216,7 @@ def gram(
     [[5.0, 11.0], [11.0, 25.0]]
     """
     pool, metric = Pool(workers, progress), KERNELS[checks.choice("kernel", kernel, KERNELS)]
-    return _fill(
+    return _matrix(
         *_bind(X, Y, metric, normalize, params), pool, as_kernel=True, condensed=False, out=out
     )
 
@@ -229,8 +255,14 @@ def neighbors(
         raise ValueError(f"k={k} is more than the {cases.count - (Y is None)} {among}.")
     checks.allocate((2, queries.count, k), np.float64, "Lower k, or pass X in parts.")
     measure.fit_if_needed(CaseReference(cases))
-    best = measure.nearest(queries, cases, k, pool, 0 if Y is None else None)
-    order = np.lexsort((best.indices, best.keys))
-    index, keys = (np.take_along_axis(each, order, axis=1) for each in (best.indices, best.keys))
+    if _is_lazy(queries, cases):
+        from .engine import cluster_matrix
+
+        best = cluster_matrix.nearest(
+            queries, cases, functools.partial(measure.nearest, k=k, pool=SERIAL)
+        )
+    else:
+        best = measure.nearest(queries, cases, k, pool, 0 if Y is None else None)
+    keys, index = best.ordered(k)
     distances = measure.distances(keys).astype(result_type(queries, cases), copy=False)
     return Neighbors(index, distances, row.name, normalize)

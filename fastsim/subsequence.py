@@ -1,7 +1,6 @@
 """A query in a long series."""
 
-import functools
-import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,36 +8,39 @@ from numpy.typing import ArrayLike, NDArray
 
 from .engine import checks, scan
 from .engine.pool import Pool
-from .engine.selection import Selector
-from .engine.series import Series, match_channels, result_type
-from .measures.base import Layout, Probe
+from .engine.query import Query, Rule
+from .engine.series import Series, as_numbers, is_frame, match_channels, result_type
+from .engine.stream import Stream, checked_blocks
+from .measures.base import Layout, Measure
 from .measures.references import WindowReference
 from .measures.table import Metric, find_metric
-from .results import Matches
+from .results import Match, Matches
 
 
-def _probe(
-    query: Series, series: Series, metric: Metric, normalize: bool, params: dict[str, Any]
-) -> Probe:
-    series.refuse_transposed(suspect=query.length > series.length)
-    if query.length > series.length:
-        raise ValueError(
-            f"{query.name} ({query.length} samples) is longer than series ({series.length}). "
-            "The query comes first, then the series."
+def _prepare(
+    queries: dict[str, Any], series: Any, metric: Metric, normalize: bool, params: dict[str, Any]
+) -> tuple[list[Query], Series]:
+    patterns = [
+        Series(data, name, allow_complex=metric.takes_complex) for name, data in queries.items()
+    ]
+    source = Series(series, "series", allow_complex=metric.takes_complex)
+    match_channels(*patterns, source)
+    measures: dict[int, Measure] = {}
+    prepared = []
+    for pattern in patterns:
+        source.refuse_transposed(suspect=pattern.length > source.length)
+        if pattern.length > source.length:
+            raise ValueError(
+                f"{pattern.name} ({pattern.length} samples) is longer than series "
+                f"({source.length}). The query comes first, then the series."
+            )
+        if pattern.length not in measures:
+            layout = Layout(pattern.channels, pattern.length, pattern.parts)
+            measures[pattern.length] = metric.bind(layout, normalize, params)
+        prepared.append(
+            Query(measures[pattern.length], pattern.read_whole(), result_type(pattern, source))
         )
-    measure = metric.bind(Layout(query.channels, query.length, query.parts), normalize, params)
-    measure.fit_if_needed(WindowReference(series))
-    single = result_type(query, series).__name__ == "float32"
-    return measure.probe(query.read_whole(), series.length - query.length + 1, single)
-
-
-def _inputs(query: ArrayLike, series: ArrayLike, metric: Metric) -> tuple[Series, Series]:
-    pair = (
-        Series(query, "query", allow_complex=metric.takes_complex),
-        Series(series, "series", allow_complex=metric.takes_complex),
-    )
-    match_channels(*pair)
-    return pair
+    return prepared, source
 
 
 def profile(
@@ -51,7 +53,7 @@ def profile(
     workers: int | None = None,
     progress: bool = False,
     **params: Any,
-) -> NDArray:
+) -> Any:
     """The distance from `query` to every window of `series`.
 
     Parameters
@@ -74,7 +76,8 @@ def profile(
     Returns
     -------
     numpy.ndarray
-        One distance for each start, and `inf` where the window touches a gap.
+        One distance for each start, and `inf` where the window touches a gap. For a Dask array it
+        is a Dask array, and nothing is computed yet.
 
     Examples
     --------
@@ -82,16 +85,53 @@ def profile(
     >>> fs.profile([1, 3, 2, 5], [4, 0, 1, 3, 2, 5, 0, 2], "manhattan").tolist()
     [9.0, 7.0, 0.0, 11.0, 8.0]
     """
-    pool, row = Pool(workers, progress), find_metric(metric)
-    pattern, source = _inputs(query, series, row)
-    probe = _probe(pattern, source, row, normalize, params)
-    shape = (source.length - pattern.length + 1,)
-    instead = "Use search, or pass a memory map as out."
-    out = checks.output(
-        out, shape, result_type(pattern, source), instead, pattern.data, source.data
-    )
-    scan.fill_profile(probe, source, out, pool)
-    return out
+    pool = Pool(workers, progress)
+    [pattern], source = _prepare({"query": query}, series, find_metric(metric), normalize, params)
+    is_lazy = source.is_lazy
+    if not (is_lazy and out is None):
+        shape, instead = (
+            (source.length - pattern.length + 1,),
+            "Use search, or pass a memory map as out.",
+        )
+        out = checks.output(out, shape, pattern.dtype, instead, query, source.data)
+    pattern.measure.fit_if_needed(WindowReference(source))
+    if not is_lazy:
+        scan.fill_profile(pattern.probe(source.length), source, out, pool)
+        return out
+    from .engine import cluster, cluster_scan
+
+    return cluster.deliver(cluster_scan.profile(pattern, source), out)
+
+
+def _search(
+    queries: dict[str, Any],
+    series: Any,
+    metric: str,
+    choice: tuple,
+    normalize: bool,
+    pool: Pool,
+    params: dict[str, Any],
+) -> list[Matches]:
+    row = find_metric(metric)
+    patterns, source = _prepare(queries, series, row, normalize, params)
+    jobs = [(each, Rule.checked(*choice, each.length, each.measure.least)) for each in patterns]
+    probes, selectors, results = [], [], []
+    for pattern, rule in jobs:
+        pattern.measure.fit_if_needed(WindowReference(source))
+        probes.append(pattern.probe(source.length))
+        selectors.append(pattern.selector(rule, probes[-1], source))
+    if jobs and source.is_lazy:
+        from .engine import cluster_scan
+
+        cluster_scan.select(jobs, selectors, source)
+    elif jobs:
+        scan.select(probes, selectors, source, pool)
+    for (pattern, rule), selector in zip(jobs, selectors, strict=True):
+        selector.finish()
+        picks = selector.take_picks()
+        start, distance = pattern.matches(rule, picks.take(picks.low.argsort(kind="stable")))
+        results.append(Matches(start, start + pattern.length, distance, row.name, normalize))
+    return results
 
 
 def search(
@@ -133,25 +173,98 @@ def search(
     >>> fs.search([10, 30, 20, 50], [4, 0, 1, 3, 2, 5, 0, 2], normalize=True).start.tolist()
     [2]
     """
+    choice, pool = (k, max_distance, exclusion), Pool(workers, progress)
+    return _search({"query": query}, series, metric, choice, normalize, pool, params)[0]
+
+
+def search_many(
+    queries: Sequence[ArrayLike] | NDArray,
+    series: ArrayLike,
+    metric: str = "euclidean",
+    *,
+    k: int | None = None,
+    max_distance: float | None = None,
+    exclusion: int | None = None,
+    normalize: bool = False,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> list[Matches]:
+    """What `search` gives for each of `queries`, in one pass over `series`.
+
+    The queries may differ in length. Those of one length share the most work.
+
+    Examples
+    --------
+    >>> import fastsim as fs
+    >>> [found.start.tolist() for found in fs.search_many([[3, 2], [5, 0, 2]], [4, 3, 2, 5, 0, 2])]
+    [[1], [3]]
+    """
+    if is_frame(queries):
+        queries = as_numbers(queries, "queries")
+    listed = list(queries) if isinstance(queries, Iterable) else [queries]
+    if any(map(np.isscalar, listed)):
+        raise ValueError("queries must be a list of series. For one query, use search.")
+    named = {f"queries[{index}]": query for index, query in enumerate(listed)}
+    choice, pool = (k, max_distance, exclusion), Pool(workers, progress)
+    return _search(named, series, metric, choice, normalize, pool, params)
+
+
+def watch(
+    query: ArrayLike,
+    blocks: Iterable[ArrayLike],
+    metric: str = "euclidean",
+    *,
+    max_distance: float,
+    exclusion: int | None = None,
+    normalize: bool = False,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> Iterator[Match]:
+    """The matches that `search` would give, in time order, while the series is still arriving.
+
+    Each comes as soon as no later sample can change it: once the windows up to `exclusion` after
+    it are complete, unless a better one among them is still open itself. The options are `search`'s.
+
+    Parameters
+    ----------
+    blocks
+        Successive pieces of the series, of any lengths, each `(time,)` or `(channels, time)`.
+
+    Examples
+    --------
+    >>> import fastsim as fs
+    >>> blocks = [[0, 1, 2], [3], [], [0, 0, 1, 2, 3]]
+    >>> [match.start for match in fs.watch([1, 2, 3], blocks, max_distance=0.5)]
+    [1, 6]
+    """
     pool, row = Pool(workers, progress), find_metric(metric)
-    pattern, source = _inputs(query, series, row)
-    probe = _probe(pattern, source, row, normalize, params)
-    if k is not None:
-        k = checks.count("k", k)
-    elif max_distance is None:
-        k = 1
-    if max_distance is None:
-        max_distance = math.inf
-    max_distance = checks.number("max_distance", max_distance, probe.measure.least, infinite=True)
-    exclusion = probe.length if exclusion is None else checks.count("exclusion", exclusion, 0)
-    compute = functools.partial(scan.reread_keys, probe, source)
-    selector = Selector(
-        compute, k, probe.measure.key_limit(max_distance), min(max(exclusion, 1), source.length)
+    pattern = Series(query, "query", allow_complex=row.takes_complex)
+    measure = row.bind(Layout(pattern.channels, pattern.length, pattern.parts), normalize, params)
+    measure.require_fitted("watch")
+    rule = Rule.checked(
+        None,
+        checks.number("max_distance", max_distance, infinite=True),
+        exclusion,
+        pattern.length,
+        measure.least,
     )
-    scan.select([probe], [selector], source, pool)
-    picks = selector.take_picks()
-    picks = picks.take(picks.low.argsort(kind="stable"))
-    distance = probe.distances(picks.low).astype(result_type(pattern, source))
-    within = distance <= min(max_distance, float(np.finfo(distance.dtype).max))
-    start = picks.start[within]
-    return Matches(start, start + probe.length, distance[within], row.name, normalize)
+    rows, source = pattern.read_whole(), iter(blocks)
+
+    def run() -> Iterator[tuple[int, float]]:
+        stream = None
+        with pool.meter(None, "samples") as advance:
+            for block in checked_blocks(source, pattern):
+                if stream is None:
+                    prepared = Query(measure, rows, result_type(pattern, block))
+                    stream = Stream(prepared, rule, pattern.parts, block.shape[1], pool.quiet())
+                yield from stream.push(block)
+                advance(block.shape[1])
+        if stream:
+            yield from stream.finish()
+
+    return (
+        Match(start, start + pattern.length, distance, row.name, normalize)
+        for start, distance in run()
+    )

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .delays import drift
-from .delays.estimator import Estimate, Method, Options, estimate_pairs
-from .delays.judge import Polarity
+from .delays.estimator import estimate_pairs
 from .delays.lag_range import LagRange
+from .delays.methods import Estimate
+from .delays.options import Method, Options, Polarity
 from .delays.signals import sample_starts
 from .delays.spectra import Band
 from .engine import checks
@@ -215,6 +216,8 @@ def align(x: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Any, Any, Delay]:
     """
     first, second = _channels(x=x, y=y)
     result = delay(first.data, second.data, **options)
+    if math.isnan(result.lag):
+        raise ValueError("No delay between x and y was found: one of them is constant or all gaps.")
     if not result.found:
         raise ValueError(
             f"No delay between x and y was found: the best lag, {result.lag:.1f}, could be chance. "

@@ -404,3 +404,57 @@ def test_bad_signals():
         fs.track_delay(noise(50), noise(50), window=51)
     with pytest.raises(ValueError, match="max_lag"):
         fs.delay(noise(1_000_000), noise(1_000_000), method="similb")
+
+
+def brick_wall(length, band, seed):
+    spectrum = np.fft.rfft(noise(4 * length, seed))
+    frequencies = np.linspace(0, 1, len(spectrum))
+    spectrum[(frequencies < band[0]) | (frequencies > band[1])] = 0
+    return np.fft.irfft(spectrum)[:length]
+
+
+@pytest.mark.parametrize("length", [256, 300, 700, 5000])
+@pytest.mark.parametrize("floor", [0, 0.1])
+@pytest.mark.parametrize("kind", ["low-pass", "brick wall", "chirp", "pulse", "chord"])
+def test_short_or_predictable_signals(kind, floor, length):
+    time = np.arange(length + 7)
+    source = {
+        "low-pass": brick_wall(length + 7, (0, 0.05), 0),
+        "brick wall": brick_wall(length + 7, (0.2, 0.3), 0),
+        "chirp": signal.chirp(time, 0.01, length, 0.2),
+        "pulse": np.exp(-((time - length / 2) ** 2) / 200),
+        "chord": sum(np.sin(2 * np.pi * f / 16_000 * time) for f in (261.6, 329.6, 392, 523.3)),
+    }[kind]
+    x, y = (
+        cut + floor * source.std() * noise(length, seed) for seed, cut in enumerate(cuts(source, 7))
+    )
+    result = fs.delay(x, y)
+    assert result.lag == pytest.approx(7, abs=1 if floor else 0.01)
+    assert result.found or (floor and (length < 700 or kind == "chord"))
+
+
+@pytest.mark.parametrize("band", [(0, 0.05), (0.2, 0.3)])
+def test_unrelated_brick_wall_noise_is_not_found(band):
+    pairs = ((brick_wall(600 + s, band, s), brick_wall(600 + s, band, s + 999)) for s in range(200))
+    assert sum(fs.delay(x, y).found for x, y in pairs) <= 2
+
+
+@pytest.mark.parametrize("at", [100, 2200, 4300])
+def test_spikes_do_not_outvote_the_rest(at):
+    x, y = (cut.copy() for cut in cuts(noise(5007), 7))
+    x[at] = 1000
+    assert round(fs.delay(x, y).lag) == 7
+    assert not fs.delay(x, noise(5000, 1), method="cc").found
+    y[3000] = -9999
+    assert round(fs.delay(x, y).lag) == 7
+
+
+def test_a_limit_settles_a_repeating_source():
+    result = fs.delay(*cuts(np.tile(noise(100), 200), 10), max_lag=40)
+    assert (round(result.lag, 2), result.found) == (10, True)
+
+
+def test_similb_ignores_vanishing_denominators():
+    x, y = (np.exp(-((np.arange(128) - at) ** 2) / 18) for at in (60, 62.3))
+    assert fs.delay(x, y, method="similb").lag == pytest.approx(2.3, abs=0.05)
+    assert round(fs.delay(P, P2, method="similb").lag) == 2

@@ -16,8 +16,8 @@ from ..engine.pool import SERIAL, Pool, spans
 from ..engine.scratch import Scratch
 from ..jit import fft, lags
 from ..jit.lanes import LANES
+from . import passes
 from .lag_range import LagRange, new_curve
-from .signals import over_spans
 
 _MOST_BLOCKS = 48  # that a block meets: beyond, products cost more than longer transforms
 _FEWEST_BLOCKS = 4  # the FFT is twice as fast on several rows, which it puts in vector lanes
@@ -128,22 +128,13 @@ def correlate(
             yield from plan.curves(signals, 0, plan.blocks, scratch, pool.quiet())
         return
     outer, inner = (Pool(1, pool.progress), pool.quiet()) if wide else (pool, SERIAL)
-    totals: list[NDArray] = []
 
     def task(*arguments: Any) -> list[NDArray]:
         *sources, start, stop, scratch = arguments
         return list(plan.curves(sources, start // size, stop // size, scratch, inner))
 
-    def collect(curves: list[NDArray]) -> None:
-        if totals:
-            for total, curve in zip(totals, curves, strict=True):
-                total += curve
-        else:
-            totals.extend(curves)
-
     reads = [(s, a * size, b * size) for s, (a, b) in zip(signals, plan.reaches, strict=True)]
-    over_spans(task, reads, spans(plan.blocks * size, chunk * size), outer, collect)
-    yield from totals
+    yield from passes.summed(task, reads, spans(plan.blocks * size, chunk * size), outer)
 
 
 def apply_response(curve: NDArray, response: NDArray, pool: Pool) -> NDArray:

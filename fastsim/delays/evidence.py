@@ -17,6 +17,10 @@ from .spectra import REDUNDANCY, Spectra, grid
 
 FALSE_ALARMS = 0.01
 _RUNS_TRIED = 100  # the runs of octaves, twice, on a sample and on the whole; they overlap much
+STRONG = 0.8
+"""An r that stands on its own."""
+_WARY = 1e7
+_CONTEXT = 1024  # samples
 _LOWEST_OCTAVE = 8  # bins
 _LEAST_ERROR = 1e-4  # samples; what interpolating the curve leaves
 
@@ -86,48 +90,63 @@ def precision(spectra: Spectra, peak: Peak, weights: NDArray, envelope: bool) ->
     return Precision(stderr, 1 / (stderr * math.sqrt(bandwidth)))
 
 
-def short_overlap(
-    x: Signal, y: Signal, lag: int, phase: complex, lag_count: int
+def in_time(
+    x: Signal, y: Signal, lag: int, phase: complex, lag_count: int, wary: bool = False
 ) -> tuple[bool, Precision]:
-    """Student's test and the error of a peak where too few samples meet to average spectra."""
+    """Student's test and the error of a peak, from the samples that meet there."""
     start, stop = overlap(x, y, lag)
-    with Scratch.borrow() as scratch:
-        u = x.read_parts(start, stop, math.nan, scratch).copy()
-        v = y.read_parts(start + lag, stop + lag, math.nan, scratch)
-        u, v = ((s[0] + 1j * s[1] if x.is_complex else s[0] + 0j) for s in (u, v))
+    room = max(_CONTEXT - (stop - start), 0)
+    around = (
+        _samples(x, start - room, stop + room),
+        _samples(y, start + lag - room, stop + lag + room),
+    )
+    u, v = (each[room : room + stop - start] for each in around)
     shared = np.isfinite(u + v)
     u, v = u[shared], v[shared] * phase.conjugate()
     if len(u) < 3 or not (np.ptp(u) and np.ptp(v)):
         return False, Precision(math.inf, 0.0)
     u, v = _unit(u), _unit(v)
-    r = min(np.vdot(u, v).real, 1.0)
+    r = min((u.conj() * v).real.sum(), 1.0)
     if r > 1 - 1e-12:
         return True, Precision(_LEAST_ERROR, math.inf)
     if r <= 0:
         return False, Precision(math.inf, 0.0)
-    bandwidth = max(np.vdot(np.diff(u), np.diff(v)).real / r, (np.pi / len(u)) ** 2)
-    snr = r * math.sqrt(_independent_samples(u, v - r * u) / (1 - r * r))
+    bandwidth = max((np.diff(u).conj() * np.diff(v)).real.sum() / r, (np.pi / len(u)) ** 2)
+    snr = r * math.sqrt(len(u) / _redundancy(u, v - r * u) / (1 - r * r))
     error = Precision(math.hypot(1 / (snr * math.sqrt(bandwidth)), 0.01), snr)
-    chances = [_chance(u, v)]
+    # A few samples of any smooth signal look alike. Only those around them show how smooth it is.
+    wide_u, wide_v = (_unit(each[np.isfinite(each)]) for each in around)
+    chance = _chance(u, v, wide_u, wide_v)
     if len(u) > 8:  # differences show what a shared trend hides, and are free of a random walk
-        chances.append(_chance(_unit(np.diff(u)), _unit(np.diff(v))))
-    return min(chances) * 8 * lag_count < FALSE_ALARMS, error
+        chance = min(chance, _chance(*(_unit(np.diff(each)) for each in (u, v, wide_u, wide_v))))
+    if wary and r < STRONG:  # the test takes signals to be steady, which speech is not
+        chance *= _WARY
+    return chance * 8 * lag_count < FALSE_ALARMS, error
+
+
+def _samples(signal: Signal, start: int, stop: int) -> NDArray:
+    with Scratch.borrow() as scratch:
+        parts = signal.read_parts(start, stop, math.nan, scratch)
+        return parts[0] + (1j * parts[1] if signal.is_complex else 0j)
 
 
 def _unit(values: NDArray) -> NDArray:
     centred = values - values.mean()
     centred /= np.abs(centred).max() or 1
-    return centred / (np.linalg.norm(centred) or 1)
+    return centred / (math.sqrt((np.abs(centred) ** 2).sum()) or 1)
 
 
-def _independent_samples(u: NDArray, v: NDArray) -> float:
-    """Bartlett's count, from the two signals' autocorrelations."""
-    a, b = (np.correlate(s, s, "full") / (np.vdot(s, s).real or 1) for s in (u, v))
-    return len(u) / max(np.vdot(a, b).real, 1)
+def _redundancy(u: NDArray, v: NDArray) -> float:
+    """Bartlett's factor: how many samples count as one, by how far the two spectra coincide."""
+    rows = np.zeros((2, 2 << max(len(u), len(v)).bit_length()), complex)
+    rows[0, : len(u)], rows[1, : len(v)] = u, v
+    a, b = np.abs(fft.forward(rows)) ** 2
+    return max(len(a) * (a * b).sum() / (a.sum() * b.sum() or 1), 1)
 
 
-def _chance(u: NDArray, v: NDArray) -> float:
-    r, freedom = min(np.vdot(u, v).real, 1 - 1e-15), _independent_samples(u, v) - 2
+def _chance(u: NDArray, v: NDArray, wide_u: NDArray, wide_v: NDArray) -> float:
+    r = min((u.conj() * v).real.sum(), 1 - 1e-15)
+    freedom = len(u) / max(_redundancy(u, v), _redundancy(wide_u, wide_v)) - 2
     if r <= 0 or freedom <= 0:
         return 1.0
     return float(special.stdtr(freedom, -r * math.sqrt(freedom / (1 - r * r))))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from numpy.typing import NDArray
 
@@ -10,12 +10,14 @@ from ..engine.pool import Pool
 from . import evidence
 from .evidence import Precision
 from .lag_range import LagRange, overlap
+from .options import Options
 from .peaks import Curve, Peak
 from .signals import Signal
-from .spectra import SHORT, Band, Spectra
+from .spectra import SHORT, Spectra
 
-Polarity = Literal["auto", "positive", "negative"]
-
+_FEW_BINS = 512
+_CLEAR = 1.6  # times the threshold
+_REPEAT = 1.005  # a peak outside the range that is no higher than this may be a mere repeat
 _AT_AN_END = 2.0  # times the threshold: what a short stretch needs, to speak for the whole
 _ODDS, _HEIGHT = 100.0, 1.25  # by either of which an inverted peak must beat the positive one
 
@@ -27,26 +29,32 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    """Weighs peaks on the spectra of `tested`, or on `plain` itself where the overlap is short."""
+    """Weighs peaks on the spectra of `tested`, or on `plain` if the overlap is short or `in_time`."""
 
     def __init__(
         self,
         plain: tuple[Signal, Signal],
         tested: tuple[Signal, Signal],
-        searched: LagRange,
-        band: Band | None,
-        polarity: Polarity,
+        options: Options,
         pool: Pool,
+        *,
+        in_time: bool = False,
     ) -> None:
-        self.plain, self.tested, self.searched = plain, tested, searched
-        self.band, self.polarity, self.pool = band, polarity, pool
-        self.threshold = evidence.threshold(searched.size)
-        self.envelope = polarity == "auto" and plain[0].is_complex
+        self.plain, self.tested, self.options, self.pool = plain, tested, options, pool
+        self.searched, self.band, self.polarity = (
+            options.searched(*plain),
+            options.band,
+            options.polarity,
+        )
+        self.threshold = evidence.threshold(self.searched.size)
+        has_phase = plain[0].is_complex and options.method not in ("psi", "similb")
+        self.envelope = has_phase and self.polarity == "auto"
+        self._in_time = in_time
         self._views: list[Spectra] = []
 
     def is_short(self, lag: float) -> bool:
         start, stop = overlap(*self.plain, round(lag))
-        return stop - start < SHORT
+        return self._in_time or stop - start < SHORT
 
     def view(self, lag: float) -> Spectra:
         """Spectra that are lined up closely enough for `lag`."""
@@ -55,6 +63,9 @@ class Judge:
                 return spectra
         self._views = [Spectra(*self.tested, round(lag), self.band), *self._views[:5]]
         return self._views[0]
+
+    def widest_view(self) -> Spectra:
+        return self.view(min(max(0, self.searched.low), self.searched.high))
 
     def z_score(self, peak: Peak, enough: float = -math.inf) -> float:
         """The evidence for a peak: from a sample of the segments, unless that is under `enough`."""
@@ -71,12 +82,14 @@ class Judge:
         return z
 
     def weigh(self, peak: Peak, weights: Callable[[Spectra], NDArray]) -> tuple[bool, Precision]:
+        in_time = (*self.plain, round(peak.lag), peak.phase, self.searched.size)
         if self.is_short(peak.lag):
-            return evidence.short_overlap(
-                *self.plain, round(peak.lag), peak.phase, self.searched.size
-            )
-        found = self.z_score(peak, self.threshold) > self.threshold
-        spectra = self.view(peak.lag)
+            return evidence.in_time(*in_time, wary=self._in_time)
+        z, spectra = self.z_score(peak, self.threshold), self.view(peak.lag)
+        found = z > self.threshold
+        # With few bins the score's tail is heavier than a Gaussian's, so a narrow win is checked.
+        if found and z < _CLEAR * self.threshold and spectra.size <= _FEW_BINS:
+            found = evidence.in_time(*in_time)[0]
         return found, evidence.precision(spectra, peak, weights(spectra), self.envelope)
 
     def verdict(
@@ -115,8 +128,10 @@ class Judge:
                 else:
                     weighed = None
         found, precision = weighed or self.weigh(peak, weights)
+        if precision.snr == math.inf:  # an exact copy: no lag between samples can do better
+            peak = curve.at(round(peak.lag))
         sign = -1 if peak.value.real < 0 and not self.envelope else 1
-        found = found and height > 0 and not self._is_beaten_outside(ranked, sign, height)
+        found = found and height > 0 and not self._is_beaten_outside(ranked, sign, _REPEAT * height)
         return Verdict(peak, bool(found), precision.stderr)
 
     def _is_beaten_outside(self, curve: Curve, sign: int, height: float) -> bool:

@@ -13,42 +13,51 @@ from ..engine.scratch import Scratch
 from ..jit import energy, lags
 from ..jit.lanes import whole_lanes
 from ..measures.stencil import Stencil
+from . import passes
 from .correlation import correlate
 from .lag_range import LagRange, new_curve, overlap
-from .signals import Signal, over_spans
+from .signals import Signal
 from .spectra import Band
 
 MOST_ROOTS = 10**12
 """The limit on samples times lags under SimilB, whose denominator takes a root for each."""
 _LONGEST_FILTER = 1025
+_LOST = 1e-11  # of the largest denominator: below it, the numerator is only the FFT's rounding
 _ROOTS_A_TASK = 1 << 26
 
 
-def band_passed(signal: Signal, band: Band | None, shortest: int) -> Signal:
+def band_passed(x: Signal, y: Signal, band: Band | None) -> tuple[Signal, Signal]:
     if band is None:
-        return signal
-    if signal.is_complex:
-        raise ValueError("band does not work with this method on complex signals.")
-    half = min(_LONGEST_FILTER, shortest // 4, int(8 / (band[1] - band[0]))) // 2
+        return x, y
+    if x.is_complex:
+        raise ValueError("The methods psi and similb take no band on complex signals.")
+    half = min(_LONGEST_FILTER, min(x.length, y.length) // 4, int(8 / (band[1] - band[0]))) // 2
     time = np.arange(-half, half + 1)
     low, high = (2 * edge * np.sinc(2 * edge * time) for edge in band)
-    return signal.filtered((high - low) * np.blackman(2 * half + 3)[1:-1], half)
+    taps = (high - low) * np.blackman(2 * half + 3)[1:-1]
+    return x.filtered(taps, half), y.filtered(taps, half)
 
 
 @dataclass(frozen=True)
 class PsiFactors:
     """Rows whose products with those of the other `side` add up to Ψ, for each stencil's start."""
 
-    series: Any
     signal: Signal
     stencil: Stencil
     side: int
     is_complex = False
     dtype = np.float64
 
-    @classmethod
-    def of(cls, signal: Signal, stencil: Stencil, side: int) -> "PsiFactors":
-        return cls(signal.series, signal, stencil, side)
+    def with_series(self, series: Any) -> "PsiFactors":
+        return PsiFactors(self.signal.with_series(series), self.stencil, self.side)
+
+    @property
+    def series(self) -> Any:
+        return self.signal.series
+
+    @property
+    def reach(self) -> int:
+        return self.signal.reach + self.stencil.reach
 
     @property
     def length(self) -> int:
@@ -60,8 +69,7 @@ class PsiFactors:
 
     def read(self, start: int, stop: int, scratch: Scratch) -> NDArray:
         k, count = self.stencil.spacing, stop - start
-        signal = self.signal.changed(series=self.series)
-        samples = signal.read_parts(start, stop + self.stencil.reach, math.nan, scratch)
+        samples = self.signal.read_parts(start, stop + self.stencil.reach, math.nan, scratch)
         at = samples[:, k:-k]
         up, down = samples[:, 2 * k :] - at, samples[:, : -2 * k] - at
         factors = np.concatenate(
@@ -78,7 +86,7 @@ class PsiFactors:
 
 
 def psi_sums(x: Signal, y: Signal, stencil: Stencil, span: LagRange, pool: Pool) -> NDArray:
-    factors = PsiFactors.of(x, stencil, 0), PsiFactors.of(y, stencil, 1)
+    factors = PsiFactors(x, stencil, 0), PsiFactors(y, stencil, 1)
     return next(correlate(factors, [(0, 1)], span, pool))
 
 
@@ -102,7 +110,7 @@ def psi_scale(x: Signal, y: Signal, stencil: Stencil, lag: int, pool: Pool) -> f
 
     reads = [(x, start, start + stencil.reach), (y, start + lag, start + lag + stencil.reach)]
     edges = spans(max(stop - start - stencil.reach, 1), tiles.TILE_LENGTH)
-    return math.sqrt(abs(np.sum(over_spans(task, reads, edges, pool), axis=0).prod()))
+    return math.sqrt(abs(math.prod(passes.summed(task, reads, edges, pool.quiet()))))
 
 
 def similb_curve(x: Signal, y: Signal, stencil: Stencil, span: LagRange, pool: Pool) -> NDArray:
@@ -117,53 +125,53 @@ def similb_curve(x: Signal, y: Signal, stencil: Stencil, span: LagRange, pool: P
     size = max(s.deviation + math.hypot(*s.mean) for s in (x, y))
     x, y = (s.changed(mean=(0.0, 0.0), taps=s.taps * s.deviation / size) for s in (x, y))
     curve = psi_sums(x, y, stencil, span, pool)
-    for first in range(0, span.size, tiles.TILE_LENGTH):
-        part = curve[first : first + tiles.TILE_LENGTH]
-        energy.similb_ratios(
-            part, _root_sums(x, y, stencil, span.low + first, len(part), pool), part
-        )
+    firsts = range(span.low, span.high + 1, tiles.TILE_LENGTH)
+    roots = np.concatenate(
+        [
+            _root_sums(x, y, stencil, low, min(tiles.TILE_LENGTH, span.high + 1 - low), pool)
+            for low in firsts
+        ]
+    )
+    roots[roots < _LOST * roots.max()] = 0
+    energy.similb_ratios(curve, roots, curve)
     return curve
 
 
 def _root_sums(x: Signal, y: Signal, stencil: Stencil, low: int, count: int, pool: Pool) -> NDArray:
-    total = np.zeros(whole_lanes(count))
-    size = len(total)
+    size = whole_lanes(count)
 
-    def task(x: Signal, y: Signal, start: int, stop: int, scratch: Scratch) -> NDArray:
+    def task(x: Signal, y: Signal, start: int, stop: int, scratch: Scratch) -> list:
         sums = np.zeros(size)
         if stop + low + size > 0 and start + low < y.length:
             left = _self_energy(x, stencil, start, stop, scratch)
             lags.add_root_sums(
                 left, _self_energy(y, stencil, start + low, stop + low + size, scratch), sums
             )
-        return sums
+        return [sums]
 
     reads = [(x, 0, stencil.reach), (y, low, low + size + stencil.reach)]
     step = min(max(_ROOTS_A_TASK // size, 1), tiles.TILE_LENGTH)
-    over_spans(task, reads, spans(x.length, step), pool, total.__iadd__)
-    return total[:count]
+    return passes.summed(task, reads, spans(x.length, step), pool)[0][:count]
 
 
 def pearson_curve(x: Signal, y: Signal, span: LagRange, pool: Pool) -> tuple[NDArray, NDArray]:
-    """Pearson's r at each lag, and how many samples it rests on. One signal must be short."""
+    """Pearson's r at each lag, and how many samples it rests on."""
     if x.length > y.length:
         r, counts = pearson_curve(y, x, LagRange(-span.high, -span.low), pool)
         return r[::-1].conj().copy(), counts[::-1]
     with Scratch.borrow() as scratch:
         short = x.read_parts(0, x.length, math.nan, scratch).copy()
-    r, counts = new_curve(span, x.dtype), new_curve(span, np.uint8)
+    r = new_curve(span, x.dtype)
 
-    def task(y: Signal, start: int, stop: int, scratch: Scratch) -> tuple[slice, NDArray]:
-        out, first = np.empty((3, whole_lanes(stop - start))), span.low + start
+    def task(y: Signal, start: int, stop: int, scratch: Scratch) -> tuple[NDArray, NDArray]:
+        out, first = scratch.array("correlations", (3, whole_lanes(stop - start))), span.low + start
         samples = y.read_parts(first, first + out.shape[1] + short.shape[1], math.nan, scratch)
         lags.overlap_correlations(y.is_complex)(short, samples, out)
-        return slice(start, stop), out[:, : stop - start]
-
-    def collect(result: tuple[slice, NDArray]) -> None:
-        where, (count, real, imaginary) = result
-        counts[where] = count
-        r[where] = real + 1j * imaginary if x.is_complex else real
+        count, real, imaginary = out[:, : stop - start]
+        return real + 1j * imaginary if y.is_complex else real.copy(), count.astype(np.int32)
 
     reads = [(y, span.low, span.low + x.length)]
-    over_spans(task, reads, spans(span.size, tiles.TILE_LENGTH // 2), pool, collect)
-    return r, counts
+    parts, counts = zip(
+        *passes.listed(task, reads, spans(span.size, tiles.TILE_LENGTH // 2), pool), strict=True
+    )
+    return np.concatenate(parts, out=r), np.concatenate(counts)

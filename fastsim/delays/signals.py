@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,36 +13,84 @@ from ..engine.pool import Pool, spans
 from ..engine.scratch import Scratch
 from ..engine.series import Series
 from ..jit import lags, samples
+from . import passes
 
 _ORDER = 16
 _RIDGE = 1e-5  # holds the whitener's range to about 50 dB, so that it cannot dig up rounding noise
+# A spike is at least 6 deviations from the rest, and holds at least 1/10² of the energy.
+_SPIKE_SIZE, _SPIKE_SHARE = 6, 10
 _FIT_PIECES, _FIT_LENGTH = 16, 1024
 
 
 class Signal:
     """Sample n is Σ taps[j]·(series[n − lead + j] − mean), and is missing if that meets a gap."""
 
-    rows = 1
+    rows, taps = 1, np.ones(1)
+    unpredictable = 1.0
+    """The share of the power that whitening has left."""
 
-    def __init__(self, series: Series, pool: Pool) -> None:
-        """The series less its mean, over its `deviation`. That is 0 if nothing varies."""
+    def __init__(
+        self, series: Series, pool: Pool, kept: tuple[NDArray, NDArray] | None = None
+    ) -> None:
+        """The series less its mean, over its `deviation`. That is 0 if nothing varies.
+
+        Samples outside the `kept` range, which is given for each part, count as gaps.
+        """
         self.series, self.length, self.is_complex = series, series.length, series.parts == 2
         self.dtype: type = np.complex128 if self.is_complex else np.float64
-        summaries = over_spans(
-            _summarise, [(self, 0, 0)], spans(self.length, tiles.TILE_LENGTH), pool.quiet()
-        )
-        by_part = (
-            summaries[0] if len(summaries) == 1 else map(_pooled, zip(*summaries, strict=True))
-        )
-        counts, self.mean, deviations, breaks = zip(*by_part, strict=True)
+        self._kept, edges = kept, spans(self.length, tiles.TILE_LENGTH)
+        summaries = passes.listed(_summarise, [(self, 0, 0)], edges, pool.quiet())
+        by_part = summaries[0] if len(edges) == 2 else map(_pooled, zip(*summaries, strict=True))
+        counts, self.mean, deviations, breaks, peaks = zip(*by_part, strict=True)
         self.count, self.breaks, deviation = min(counts), max(breaks), math.hypot(*deviations)
-        self.deviation = deviation if deviation > 1e-305 else 0.0
+        self.deviation, self._peak = deviation if deviation > 1e-305 else 0.0, max(peaks)
         self.taps, self.lead = np.array([self.deviation and 1 / deviation]), 0
+
+    def raw(self, start: int, stop: int, scratch: Scratch, *, writable: bool = False) -> NDArray:
+        rows = None if writable or self._kept else self.series.view(start, stop)
+        if rows is None:
+            rows = self.series.read(
+                start, stop, scratch.array("raw", (self.series.parts, stop - start))
+            )
+        if self._kept:
+            rows[(rows < self._kept[0]) | (rows > self._kept[1])] = np.nan
+        return rows
+
+    def _pieces(self) -> tuple["Signal", list[int]]:
+        starts = sample_starts(self.length, _FIT_LENGTH, _FIT_PIECES)
+        return self.holding([(start, start + _FIT_LENGTH) for start in starts]), starts
+
+    def despiked(self, pool: Pool) -> "Signal":
+        """This signal without its far outliers, or itself if they are too weak to matter."""
+        if self._peak <= self.deviation * max(math.sqrt(self.count) / _SPIKE_SHARE, _SPIKE_SIZE):
+            return self
+        held, starts = self._pieces()
+        rows = np.hstack([held.series.read(s, min(s + _FIT_LENGTH, self.length)) for s in starts])
+        rows = rows[:, np.isfinite(rows).all(axis=0)]
+        if not rows.size:
+            return self
+        low, high = np.quantile(rows, [0.02, 0.98], axis=1, keepdims=True, method="nearest")
+        calm = Signal(self.series, pool, (low - 2 * (high - low), high + 2 * (high - low)))
+        return calm if calm.count < self.count else self
 
     def changed(self, **attributes: Any) -> "Signal":
         other = copy.copy(self)
         vars(other).update(attributes)
         return other
+
+    def with_series(self, series: Series | None) -> "Signal":
+        return self.changed(series=series)
+
+    def holding(self, stretches: list[tuple[int, int]]) -> "Signal":
+        """This signal, ready to give a few short stretches."""
+        wider = [(start - self.reach, stop + self.reach) for start, stop in stretches]
+        series = self.series.holding(wider)
+        return self if series is self.series else self.with_series(series)
+
+    @property
+    def reach(self) -> int:
+        """How far beyond a stretch reading it may look."""
+        return len(self.taps) - 1
 
     def read_parts(self, start: int, stop: int, missing: float, scratch: Scratch) -> NDArray:
         """Rows of real and perhaps imaginary parts, in a scratch array. Any range may be read."""
@@ -54,9 +102,7 @@ class Signal:
             out[:, : first - start] = out[:, last - start :] = missing
         if first < last:
             span = first - self.lead, last - self.lead + extra
-            raw = None if extra else self.series.view(*span)
-            if raw is None:
-                raw = self.series.read(*span, scratch.array("raw", (parts, span[1] - span[0])))
+            raw = self.raw(*span, scratch, writable=extra > 0)
             for part in range(parts):
                 target = out[part, first - start : last - start]
                 lags.condition(raw[part], self.mean[part], self.taps, missing, target)
@@ -85,9 +131,10 @@ class Signal:
         if not order:
             return self
         moments = np.zeros((order + 1, order + 1))
+        held, starts = self._pieces()
         with Scratch.borrow() as scratch:
-            for start in sample_starts(self.length, _FIT_LENGTH, _FIT_PIECES):
-                rows = self.read_parts(start, start + _FIT_LENGTH, math.nan, scratch)
+            for start in starts:
+                rows = held.read_parts(start, start + _FIT_LENGTH, math.nan, scratch)
                 lags.add_lagged_products(
                     rows, scratch.array("whole", (_FIT_LENGTH - order,)), moments
                 )
@@ -97,7 +144,10 @@ class Signal:
             return self
         ridge = _RIDGE * moments[0, 0] * np.eye(order)
         prediction = np.linalg.solve(moments[:-1, :-1] + ridge, moments[:-1, -1])
-        return self.filtered(np.append(-prediction, 1.0), order)
+        taps = np.append(-prediction, 1.0)
+        return self.filtered(taps, order).changed(
+            unpredictable=taps @ moments @ taps / moments[0, 0]
+        )
 
     def energy(self, start: int, stop: int, pool: Pool) -> float:
         """Σ |sample|² from `start` to `stop`, of a signal that is only centred and scaled."""
@@ -111,7 +161,7 @@ class Signal:
             if first == last:
                 return 0.0
             edges = spans(last - first, tiles.TILE_LENGTH)
-            return sum(over_spans(task, [(self, first, first)], edges, pool.quiet()))
+            return sum(passes.listed(task, [(self, first, first)], edges, pool.quiet()))
 
         if 2 * (stop - start) > self.length:
             rest = self.count - within(0, start) - within(stop, self.length)
@@ -127,39 +177,18 @@ def sample_starts(length: int, size: int, most: int) -> list[int]:
     return [index * (length - size) // (most - 1) for index in range(most)]
 
 
-def over_spans(
-    task: Callable[..., Any],
-    reads: Sequence[tuple[Any, int, int]],
-    edges: Sequence[int],
-    pool: Pool,
-    collect: Callable[[Any], object] | None = None,
-) -> list:
-    """Run `task(*signals, start, stop, scratch)` on each span, and list or `collect` the results.
-
-    Each of `reads` is a signal, and how far from `start` and `stop` the task reads it.
-    """
-    results: list = []
-    signals = [signal for signal, _, _ in reads]
-    pool.run(lambda *span: task(*signals, *span), edges, collect or results.append)
-    return results
-
-
 def _summarise(signal: Signal, start: int, stop: int, scratch: Scratch) -> list:
-    rows = signal.series.view(start, stop)
-    if rows is None:
-        rows = signal.series.read(
-            start, stop, scratch.array("raw", (signal.series.parts, stop - start))
-        )
+    rows = signal.raw(start, stop, scratch)
     return [lags.summarise(rows[part]) for part in range(len(rows))]
 
 
-def _pooled(summaries: Sequence[tuple[float, float, float, float]]) -> tuple[float, ...]:
+def _pooled(summaries: Sequence[tuple[float, ...]]) -> tuple[float, ...]:
     """One summary from those of a row's tiles."""
     filled = [summary for summary in summaries if summary[0]]
     if len(filled) < 2:
         return filled[0] if filled else summaries[0]
-    counts, means, deviations, breaks = np.array(filled).T
+    counts, means, deviations, breaks, peaks = np.array(filled).T
     shares = counts / counts.sum()
     mean = means[0] + shares @ (means - means[0])
     deviation = math.hypot(*np.sqrt(shares) * np.hypot(deviations, means - mean))
-    return counts.sum(), mean, deviation, breaks.sum()
+    return counts.sum(), mean, deviation, breaks.sum(), peaks.max()

@@ -12,8 +12,9 @@ from ..engine import tiles
 from ..engine.pool import Pool, spans
 from ..engine.scratch import Scratch
 from ..jit import fft, welch
+from . import passes
 from .lag_range import overlap
-from .signals import Signal, over_spans, sample_starts
+from .signals import Signal, sample_starts
 
 Band = tuple[float, float]  # in cycles a sample
 
@@ -108,10 +109,16 @@ class Spectra:
         self.x, self.y = np.empty((2, self.count, len(self.grid.counts)), np.complex128)
         self.sums = np.zeros((welch.SUMS, self.x.shape[1]))
         self.repeats = 0
+        count = runs[0][1]
+        origins, span = (
+            [self._start + first * size // 2 for first, _ in runs],
+            (count + 1) * size // 2,
+        )
+        x = x.holding([(origin, origin + span) for origin in origins])
+        y = y.holding([(origin + lag, origin + lag + span) for origin in origins])
         with Scratch.borrow() as scratch:
-            for index, (first, count) in enumerate(runs):
-                left, right = (each[index * count :][:count] for each in (self.x, self.y))
-                origin = self._start + first * size // 2
+            for index, origin in enumerate(origins):
+                left, right = self.x[index * count :][:count], self.y[index * count :][:count]
                 self.repeats += _add_run(x, y, origin, lag, size, left, right, self.sums, scratch)
         self.filters = None
         if len(x.taps) > 1 or len(y.taps) > 1:
@@ -130,29 +137,20 @@ class Spectra:
         (x, y), lag, size, origin = self.signals, self.lag, self.size, self._start
         shape, half = self.sums.shape, size // 2
 
-        def task(
-            x: Signal, y: Signal, start: int, stop: int, scratch: Scratch
-        ) -> tuple[NDArray, int]:
+        def task(x: Signal, y: Signal, start: int, stop: int, scratch: Scratch) -> list:
             spectra = scratch.array(
                 "segments", (2, (stop - start) // half, shape[1]), np.complex128
             )
             sums = np.zeros(shape)
-            return sums, _add_run(x, y, origin + start, lag, size, *spectra, sums, scratch)
-
-        def collect(result: tuple[NDArray, int]) -> None:
-            self.sums += result[0]
-            self.repeats += result[1]
+            return [
+                sums,
+                _add_run(x, y, origin + start, lag, size, spectra[0], spectra[1], sums, scratch),
+            ]
 
         vars(self).pop("levels", None)
-        self.sums[:], self.repeats, self.count = 0, 0, self.total
         edges = spans(self.total * half, max(tiles.TILE_LENGTH // size, _RUN_LENGTH) * half)
-        over_spans(
-            task,
-            [(x, origin, origin + half), (y, origin + lag, origin + lag + half)],
-            edges,
-            pool,
-            collect,
-        )
+        reads = [(x, origin, origin + half), (y, origin + lag, origin + lag + half)]
+        (self.sums, self.repeats), self.count = passes.summed(task, reads, edges, pool), self.total
 
     @functools.cached_property
     def alignment(self) -> NDArray:

@@ -1,7 +1,7 @@
 """The methods that weight the cross-spectrum: line up coarsely, weight, and find the peak again."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,6 @@ from .judge import Judge, Verdict
 from .lag_range import LagRange
 from .peaks import Curve, Peak
 from .spectra import Spectra
-
-Weighting = Callable[[Spectra, Peak], NDArray]
 
 _BLOCK, _NEIGHBOURS = 256, 9
 _FADED = 10.0
@@ -94,7 +92,7 @@ def coarse_peak(curve: Curve, judge: Judge) -> tuple[Peak, float]:
         scored += [(judge.z_score(peak), peak) for peak in _best_fit(judge)]
     for narrow in False, True:
         if max(z for z, _ in scored) < decisive:
-            view = judge.view(min(max(0, judge.searched.low), judge.searched.high))
+            view = judge.widest_view()
             response = view.levels[welch.FLAT] * view.levels[welch.FRESH]
             response *= view.levels[welch.EXCESS] if narrow else 1.0
             filtered = _filtered(curve, response, view, judge)
@@ -107,15 +105,15 @@ def coarse_peak(curve: Curve, judge: Judge) -> tuple[Peak, float]:
     return peak, z if z > decisive else judge.z_score(peak, decisive)
 
 
-def is_mostly_tones(judge: Judge, peak: Peak) -> bool:
-    view = judge.view(peak.lag)
+def is_mostly_tones(judge: Judge) -> bool:
+    view = judge.widest_view()
     sums = view.sums
     power = np.sqrt(sums[welch.XX] * sums[welch.YY]) / view.colour * (view.levels[welch.FLAT] > 0)
     return bool(power @ view.levels[welch.FRESH] < power.sum() / 2)
 
 
 def weighted_verdict(
-    curve: Curve, coarse: Peak, weighting: Weighting, judge: Judge
+    curve: Curve, coarse: Peak, weighting: weights.Weighting, judge: Judge
 ) -> tuple[Verdict, Curve, float]:
     """The verdict on the weighted curve, that curve, and its height for a clean copy."""
     spectra = judge.view(coarse.lag)

@@ -1,5 +1,7 @@
 """How much each frequency counts, under the methods that weight the cross-spectrum."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,8 @@ from ..jit import welch
 from .evidence import turn
 from .peaks import Peak
 from .spectra import REDUNDANCY, Spectra, band_mask
+
+Weighting = Callable[[Spectra, Peak], NDArray]
 
 _SIGNIFICANT = 12.0  # times the chance level of a band's squared coherence
 _TRUSTED = 0.3  # squared coherence: the cap that keeps one band from outvoting all others

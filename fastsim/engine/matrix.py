@@ -1,5 +1,6 @@
 """Walks the pairs of two collections in blocks, and keeps every distance or only the nearest."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
@@ -27,6 +28,11 @@ class Best(NamedTuple):
     @classmethod
     def empty(cls, queries: int, k: int) -> "Best":
         return cls(np.full((queries, k), np.inf), np.full((queries, k), nearest.EMPTY))
+
+    def ordered(self, k: int) -> "Best":
+        """The best `k` of each row, best first, and so no longer heaps."""
+        order = np.lexsort((self.indices, self.keys))[:, :k]
+        return Best(*(np.take_along_axis(each, order, axis=1) for each in self))
 
 
 class Rows(Protocol):
@@ -110,28 +116,37 @@ def fill(
     def task(start: int, stop: int, scratch: Scratch) -> None:
         rows = grid.rows(cases, start, stop, scratch)
         origin = start - start % whole_lanes(1) if upper else 0
-        for first, last in _column_spans(origin, grid.count, width):
+        # With `upper`, the first block holds all of these rows' square on the diagonal.
+        step = max(width, whole_lanes(stop - origin)) if upper else width
+        for first, last in _column_spans(origin, grid.count, step):
             with np.errstate(over="ignore"):
                 write(start, first, values(rows, stop - start, first, last, scratch))
 
     pool.run(task, spans(cases.count, height), unit="cases")
 
 
+def write_block(out: Any, row: int, column: int, block: NDArray) -> None:
+    out[row : row + block.shape[0], column : column + block.shape[1]] = block
+
+
+def write_transposed(out: Any, row: int, column: int, block: NDArray) -> None:
+    write_block(out, column, row, block.T)
+
+
 def write_symmetric(out: Any, row: int, column: int, block: NDArray) -> None:
     """Write what lies on or above the diagonal, and its mirror image."""
     stop, last = row + len(block), column + block.shape[1]
-    if column < stop:  # only the part from the diagonal on is this block's to write
-        for i in range(row, min(stop, last)):
-            first, square_end = max(i, column), min(stop, last)
-            values = block[i - row, first - column : square_end - column]
-            out[i, first:square_end] = out[first:square_end, i] = values
+    if column < stop:
+        square = block[:, row - column : stop - column]
+        out[row:stop, row:stop] = np.where(np.tri(len(block), dtype=bool), square.T, square)
     if stop < last:
         first = max(stop, column)
         out[row:stop, first:last] = block[:, first - column :]
         out[first:last, row:stop] = block[:, first - column :].T
 
 
-def write_condensed(out: Any, count: int, row: int, column: int, block: NDArray) -> None:
+def write_condensed(out: Any, row: int, column: int, block: NDArray) -> None:
+    count = (1 + math.isqrt(1 + 8 * out.shape[0])) // 2
     last = column + block.shape[1]
     for i in range(row, min(row + len(block), last - 1)):
         first, origin = max(i + 1, column), i * count - (i + 1) * (i + 2) // 2

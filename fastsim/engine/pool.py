@@ -23,7 +23,7 @@ _serving = threading.local()
 
 
 def checkpoint() -> None:
-    """For long tasks to call now and then. It ends one whose call has failed or been interrupted."""
+    """For long tasks to call now and then. It ends one whose call failed or was interrupted."""
     queue = getattr(_serving, "queue", None)
     if queue is not None and queue.stopped:
         raise CancelledError
@@ -97,7 +97,7 @@ class Pool:
         return Pool(self._workers) if self.progress else self
 
     @contextlib.contextmanager
-    def meter(self, total: int, unit: str) -> Iterator[Callable[[int], object]]:
+    def meter(self, total: int | None, unit: str) -> Iterator[Callable[[int], object]]:
         """A function to call with each amount of work done."""
         if not self.progress:
             yield lambda amount: None

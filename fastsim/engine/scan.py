@@ -14,11 +14,11 @@ from .pool import Pool, checkpoint, spans
 from .scratch import Scratch
 from .selection import NO_CANDIDATES, Candidates, Selector
 from .series import Series
+from .storage import shared_output
 from .tiles import Tile
 
 _GATHERED_SAMPLES = 1 << 15
 _WORTH_A_TILE = 1 << 19  # sample comparisons
-_FIRST_TILE = 1 << 15
 
 
 class Probe(Protocol):
@@ -26,6 +26,7 @@ class Probe(Protocol):
 
     length: int
     tile_length: int
+    first_tile: int
     tolerance: float
 
     def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
@@ -116,6 +117,8 @@ def tile_candidates(probe: Probe, tile: Tile, start: int, count: int, limit: flo
 
 
 def fill_profile(probe: Probe, series: Series, out: Any, pool: Pool) -> None:
+    out = shared_output(out)
+
     def task(start: int, stop: int, scratch: Scratch) -> None:
         tile = Tile.read(series, start, stop, probe.length - 1, scratch)
         out[start:stop] = tile_profile(probe, tile, stop - start)
@@ -124,26 +127,37 @@ def fill_profile(probe: Probe, series: Series, out: Any, pool: Pool) -> None:
 
 
 def select(
-    probes: Sequence[Probe], selectors: Sequence[Selector], series: Series, pool: Pool
+    probes: Sequence[Probe],
+    selectors: Sequence[Selector],
+    series: Series,
+    pool: Pool,
+    origin: int = 0,
+    total: int | None = None,
 ) -> None:
-    """Feed each selector its probe's candidates, in one pass over the series."""
+    """Feed each selector its probe's candidates, in one pass over the first `total` starts.
+
+    Starts count from `origin`.
+    """
     # Probes of one length come together, and so share the tile's statistics and transforms.
     jobs = sorted(zip(probes, selectors, strict=True), key=lambda job: job[0].length)
-    total = series.length - jobs[0][0].length + 1
     longest = jobs[-1][0]
 
-    def task(start: int, stop: int, scratch: Scratch) -> tuple[list[Candidates], float]:
+    def task(start: int, stop: int, scratch: Scratch) -> list[tuple[Candidates, int]]:
         tile = Tile.read(series, start, stop, longest.length - 1, scratch)
         found = []
         for probe, selector in jobs:
+            checkpoint()
             count = min(stop, series.length - probe.length + 1) - start
-            found.append(tile_candidates(probe, tile, start, count, selector.limit))
-        return found, stop if stop < total else np.inf
+            found.append(
+                (tile_candidates(probe, tile, origin + start, count, selector.limit), origin + stop)
+            )
+        return found
 
-    def collect(result: tuple[list[Candidates], float]) -> None:
-        for (_, selector), candidates in zip(jobs, result[0], strict=True):
-            selector.feed(candidates, result[1])
+    def collect(found: list[tuple[Candidates, int]]) -> None:
+        for (_, selector), (candidates, frontier) in zip(jobs, found, strict=True):
+            selector.feed(candidates, frontier)
 
     # Small first tiles find a limit early, so that few windows are computed with none.
-    first_step = max(_FIRST_TILE, 8 * longest.length)
+    first_step = longest.first_tile if any(selector.k for selector in selectors) else None
+    total = total or series.length - jobs[0][0].length + 1
     pool.run(task, spans(total, longest.tile_length, first_step), collect)

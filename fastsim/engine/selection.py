@@ -48,12 +48,12 @@ class Selector:
         self, compute: Callable[[NDArray], NDArray], k: int | None, limit: float, exclusion: int
     ) -> None:
         self.limit = limit
-        self._compute, self._k, self._exclusion = compute, k, exclusion
+        self._compute, self.k, self._exclusion = compute, k, exclusion
         self._picks: list[Candidates] = []
         self._chain: list[Candidates] = []  # the open chain's records, but for the last
-        self._leader = NO_CANDIDATES
+        self._leader, self._resolved = NO_CANDIDATES, 0
 
-    def feed(self, candidates: Candidates, frontier: float = math.inf) -> None:
+    def feed(self, candidates: Candidates, frontier: float) -> None:
         """Take the next candidates. All windows that start before `frontier` have now been seen."""
         if len(self._leader.start):
             candidates = join([self._leader, candidates])
@@ -69,11 +69,28 @@ class Selector:
         if len(records.start) - closed > 1:
             self._chain.append(records.take(np.arange(closed, len(records.start) - 1)))
         self._leader = records.take(np.array([-1]))
-        if self._k is not None:
+        if self.k is not None:
             # Each stretch of two exclusions holds a pick that beats all records before it.
-            horizon = int(records.start[-1]) - 2 * self._exclusion * (self._k + 1)
+            horizon = int(records.start[-1]) - 2 * self._exclusion * (self.k + 1)
             while self._chain and int(self._chain[0].start[-1]) < horizon:
                 del self._chain[0]
+
+    def finish(self) -> None:
+        """No more candidates will come."""
+        self.feed(NO_CANDIDATES, math.inf)
+
+    def resolve(self) -> None:
+        """Compute all that is still open, after which the samples so far are not needed."""
+        for records in *self._chain[self._resolved :], self._leader:
+            if len(records.start):
+                records.refine(True, self._compute)
+        self._resolved = len(self._chain)
+
+    def next_pick(self, frontier: int) -> int:
+        """The least frontier at which a pick can become final, if all before this one are seen."""
+        return (
+            int(self._leader.start[0]) if len(self._leader.start) else frontier
+        ) + self._exclusion
 
     def take_picks(self) -> Candidates:
         """The final picks since the last call, in time order. With `k`, only the best."""
@@ -101,16 +118,16 @@ class Selector:
             picked = np.empty(len(records.start), bool)
             later = greedy.mark_picks(records.start, self._exclusion, later, picked)
             parts.append(records.take(picked & (records.low < self.limit)))
-        picks = join(parts[::-1])
-        if self._k is not None and len(picks.start) > self._k:
-            picks = picks.take(picks.low <= np.partition(picks.high, self._k - 1)[self._k - 1])
+        picks, self._resolved = join(parts[::-1]), 0
+        if self.k is not None and len(picks.start) > self.k:
+            picks = picks.take(picks.low <= np.partition(picks.high, self.k - 1)[self.k - 1])
         if not len(picks.start):
             return
         picks.refine(True, self._compute)
         self._picks.append(picks)
-        if self._k is not None and sum(len(each.start) for each in self._picks) >= self._k:
+        if self.k is not None and sum(len(each.start) for each in self._picks) >= self.k:
             picks = join(self._picks)
-            best = picks.low.argsort(kind="stable")[: self._k]
+            best = picks.low.argsort(kind="stable")[: self.k]
             self.limit = min(self.limit, float(picks.low[best[-1]]))
             best.sort()
             self._picks = [picks.take(best)]

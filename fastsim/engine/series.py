@@ -1,9 +1,12 @@
 """One series, of any type and layout, read a slice at a time as rows of float64."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from . import storage
 
 _DOUBLE = np.dtype(np.float64)
 _MOST_CHANNELS_UNQUESTIONED = 16
@@ -83,15 +86,22 @@ class Series:
         shape = tuple(data.shape)
         if len(shape) not in (1, 2):
             raise ValueError(f"{name} must have shape (time,) or (channels, time), not {shape}.")
+        if math.isnan(sum(shape)):
+            raise ValueError(f"{name} has chunks of unknown size. Call its compute_chunk_sizes().")
         if 0 in shape:
             raise ValueError(f"{name} is empty: its shape is {shape}.")
         self.channels, self.length = (1, *map(int, shape))[-2:]
         self.is_complex = self.dtype.kind == "c"
         check_type(self.dtype, name, allow_complex)
         self.parts = 2 if self.is_complex else 1
-        self._array = None
+        self._array: NDArray | None = None
+        self.is_lazy = False
         if isinstance(data, np.ndarray):
             self._array = data if len(shape) == 2 else data[None]
+            if data.base is not None:
+                storage.check_mapping(data, name)
+        else:
+            self._stored, self.is_lazy = storage.Stored(data, name), storage.is_dask(data)
 
     @property
     def rows(self) -> int:
@@ -109,8 +119,7 @@ class Series:
     def _slice(self, start: int, stop: int) -> NDArray:
         if self._array is not None:
             return self._array[:, start:stop]
-        index = (slice(None),) * (len(self.data.shape) - 1) + (slice(start, stop),)
-        return np.asanyarray(self.data[index]).reshape(self.channels, -1)
+        return self._stored.read(start, stop)
 
     def read(self, start: int, stop: int, out: NDArray | None = None) -> NDArray:
         """A copy of the samples from `start` to `stop`, with gaps left as they are."""
@@ -133,13 +142,21 @@ class Series:
         part.parts = self.parts
         return part
 
+    def holding(self, stretches: list[tuple[int, int]]) -> "Series":
+        """This series, ready to give a few short stretches without a computation for each."""
+        if not self.is_lazy:
+            return self
+        from . import cluster
+
+        return cluster.holding(self, stretches)
+
     def split(self) -> list[Any]:
         """The data of each channel. None of it is read."""
         if len(self.data.shape) == 1:
             return [self.data]
-        if isinstance(self.data, np.ndarray):
+        if self._array is not None or self.is_lazy:
             return list(self.data)
-        return [_Channel(self.data, index) for index in range(self.channels)]
+        return [storage.Channel(self.data, index) for index in range(self.channels)]
 
     def read_whole(self) -> NDArray:
         """All samples of a series that may have no gaps, such as a query."""
@@ -154,15 +171,18 @@ class Series:
         return rows
 
 
-class _Channel:
-    """One channel of an array that reads its data when it is indexed."""
+class RowSeries(Series):
+    """A series whose complex channels, if any, are split into rows already."""
 
-    def __init__(self, data: Any, index: int) -> None:
-        self._data, self._index = data, index
-        self.shape, self.dtype = data.shape[1:], data.dtype
+    def __init__(self, rows: NDArray, parts: int) -> None:
+        super().__init__(rows, "rows")
+        self.channels, self.parts = len(rows) // parts, parts
 
-    def __getitem__(self, time: tuple[slice]) -> Any:
-        return self._data[self._index, time[0]]
+    def read(self, start: int, stop: int, out: NDArray | None = None) -> NDArray:
+        if out is None:
+            return self.data[:, start:stop].copy()
+        out[...] = self.data[:, start:stop]
+        return out
 
 
 def is_sliceable(data: Any) -> bool:

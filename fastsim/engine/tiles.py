@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..jit import fft, overlap_save, samples, sliding
 from ..jit.lanes import LANES, whole_lanes
 from .scratch import Scratch
-from .series import Series
+from .series import RowSeries, Series
 
 TILE_LENGTH = 1 << 17
 """Samples in a tile, over all rows: few enough for the cache, and enough to hide Python's share."""
@@ -93,9 +93,7 @@ class Tile:
 
     def part(self, first: int, count: int, overlap: int, scratch: Scratch) -> "Tile":
         """A tile of only `count` of these windows, which must touch no gap."""
-        part = Tile.read(Series(self.rows, "rows"), first, first + count, overlap, scratch)
-        part.parts = self.parts
-        return part
+        return Tile.read(RowSeries(self.rows, self.parts), first, first + count, overlap, scratch)
 
     def array(self, name: Hashable, *shape: int, dtype: type = np.float64) -> NDArray:
         return self.scratch.array((self._name, name), shape, dtype)

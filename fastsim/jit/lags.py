@@ -13,9 +13,10 @@ _ALTERNATING = np.resize([1.0, -1.0], LANES)
 
 
 @kernel
-def summarise(row: NDArray) -> tuple[float, float, float, float]:
-    """Of the finite samples: their count, mean and deviation, and how many gaps follow one."""
-    first = count = total = peak = squares = breaks = 0.0
+def summarise(row: NDArray) -> tuple[float, ...]:
+    """Of the finite samples: their count, mean and deviation, how many gaps follow one, and the
+    largest distance from the mean."""
+    first = count = total = peak = squares = breaks = far = 0.0
     for i in range(len(row)):
         if absolute(row[i]) < np.inf:
             first = row[i]
@@ -28,11 +29,11 @@ def summarise(row: NDArray) -> tuple[float, float, float, float]:
     shift, gain = total / max(count, 1.0), unit_gain(peak)
     for i in range(len(row)):
         step = where(absolute(row[i]) < np.inf, ((row[i] - first) - shift) * gain, 0.0)
-        squares = add(squares, step * step)
+        squares, far = add(squares, step * step), maximum(far, absolute(step))
     if count < len(row):
         for i in range(1, len(row)):
             breaks += absolute(row[i - 1]) < np.inf and not absolute(row[i]) < np.inf
-    return count, first + shift, sqrt(squares / max(count, 1.0)) / gain, breaks
+    return count, first + shift, sqrt(squares / max(count, 1.0)) / gain, breaks, far / gain
 
 
 @kernel

@@ -16,7 +16,8 @@ def offer(keys: NDArray, indices: NDArray, key: float, index: int) -> None:
     if not (key, index) < (keys[0], indices[0]):
         return
     slot = 0
-    while (child := 2 * slot + 1) < len(keys):
+    while 2 * slot + 1 < len(keys):
+        child = 2 * slot + 1
         other = min(child + 1, len(keys) - 1)
         if (keys[other], indices[other]) > (keys[child], indices[child]):
             child = other

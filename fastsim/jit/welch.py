@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiler import kernel
+from .compiler import inline, kernel
 from .lanes import add, sqrt
 
 XX, YY, REAL, IMAGINARY, POWER, SQUARE_REAL, SQUARE_IMAGINARY, LATE_REAL, LATE_IMAGINARY = range(9)
@@ -15,6 +15,8 @@ FLAT, FRESH, EXCESS, X_GAIN = range(4)
 is no steady tone, EXCESS the share that stands above the noise floor, and X_GAIN whitens x."""
 LEVELS = 4
 
+_LOBE_STEPS = 3, 4, 5, 7, 10, 14
+_SIDE_LOBES = tuple(3 / (step - 1) ** 6 / 10 for step in _LOBE_STEPS)
 _CLUSTER = 16  # bins over which an echo may bend the phase one way
 _STEADY = 4.0  # times the chance level of the late cross-spectrum's power
 _MOST_STEADY = 1 / 3  # of the bins; more is a repeating broadband source, not hum
@@ -64,6 +66,17 @@ def accumulate(x: NDArray, y: NDArray, sums: NDArray) -> None:
                 imaginary[i] += cross.imag
 
 
+@inline
+def _is_leakage(power: NDArray, i: int) -> bool:
+    """Whether a bin holds no more than the window's side lobes bring from a strong one nearby."""
+    for step in range(len(_LOBE_STEPS)):
+        distance = _LOBE_STEPS[step]
+        strongest = max(power[max(i - distance, 0)], power[min(i + distance, len(power) - 1)])
+        if power[i] < strongest * _SIDE_LOBES[step]:
+            return True
+    return False
+
+
 @kernel
 def find_levels(
     sums: NDArray,
@@ -86,6 +99,8 @@ def find_levels(
         xx, yy = sums[XX, i], sums[YY, i]
         out[X_GAIN, i] = sqrt(xx) / (xx + x_floor)
         out[FLAT, i] = mask[i] * out[X_GAIN, i] * sqrt(yy) / (yy + y_floor)
+        if _is_leakage(sums[XX], i) and _is_leakage(sums[YY], i):
+            out[FLAT, i] = 0.0
         # A tone is as coherent one segment late as it is at the true lag.
         late = sums[LATE_REAL, i] ** 2 + sums[LATE_IMAGINARY, i] ** 2
         now = (sums[REAL, i] ** 2 + sums[IMAGINARY, i] ** 2) * share * share
@@ -143,16 +158,17 @@ def best_run(
 @kernel
 def burstiness(u: NDArray, v: NDArray) -> float:
     """Σ u²·e², with e what u leaves unexplained in v, over its value for unrelated noise."""
-    uu = uv = expected = 0.0
+    uu = uv = vv = expected = 0.0
     for segment in range(len(u)):
         left = right = 0.0
         for i in range(u.shape[1]):
             a, b = u[segment, i], v[segment, i]
             left, right, uv = add(left, a * a), add(right, b * b), add(uv, a * b)
-        uu, expected = uu + left, expected + left * right
+        uu, vv, expected = uu + left, vv + right, expected + left * right
     if not expected > 0.0:
         return 1.0
-    gain, seen = uv / uu, 0.0
+    # The fit counts only as far as it explains v, or a spike in u would explain one sample away.
+    gain, seen = uv / uu * (uv * uv / (uu * vv)), 0.0
     for segment in range(len(u)):
         for i in range(u.shape[1]):
             term = u[segment, i] * (v[segment, i] - gain * u[segment, i])

@@ -18,6 +18,7 @@ from ..jit.brackets import HIGH, LOW
 from .grids import Grid
 
 NO_STATISTICS = np.empty((0, 0, 0))
+_FIRST_TILE, _FIRST_WORK = 1 << 15, 1 << 24  # the most windows, and operations, with no limit yet
 _PAIR_COST = 100
 _DIRECT_COST = 8  # of gathering and comparing one sample, in vector-speed operations
 
@@ -181,6 +182,9 @@ class Probe:
     def size_tiles(self, cost: float = 0.0, hop: int = 1) -> None:
         """Fit the tiles to a `cost` for each window, and to whole FFT blocks of `hop` windows."""
         length = tiles.tile_length(self._count, self.measure.layout.rows, self.length, cost)
+        self.first_tile = max(
+            int(_FIRST_WORK / max(cost, _FIRST_WORK / _FIRST_TILE)), 8 * self.length
+        )
         self.tile_length = length - length % hop or length
 
     def keys(self, windows: NDArray) -> NDArray:

@@ -40,7 +40,7 @@ class DotProduct(Measure):
         return features.reshape(len(features), -1)
 
     def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
-        return ProductGrid(self, features, single, shortlist)
+        return ProductGrid(self, features, self.vectors, single, shortlist)
 
     def kernel(self, xy: NDArray, xx: NDArray, yy: NDArray) -> NDArray:
         """The kernel's values from dot products. It may overwrite `xy`."""

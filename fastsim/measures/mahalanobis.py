@@ -86,12 +86,13 @@ class Mahalanobis(Measure):
             keys[batch] = euclidean.compare(steps, index, origin, 0 * index)
         return keys
 
-    def vectors(self, features: NDArray) -> NDArray:
-        return self._whitened(features.reshape(len(features), -1) - self._origin)
-
     def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
-        self._origin = np.median(features[:: len(features) // 9 + 1], axis=0).ravel()
-        return ProductGrid(self, features, single, shortlist)
+        origin = np.median(features[:: len(features) // 9 + 1], axis=0).ravel()
+
+        def vectors(cases: NDArray) -> NDArray:
+            return self._whitened(cases.reshape(len(cases), -1) - origin)
+
+        return ProductGrid(self, features, vectors, single, shortlist)
 
 
 def _covariance(batches: Iterator[NDArray], size: int) -> tuple[NDArray, float]:

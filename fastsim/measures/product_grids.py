@@ -1,6 +1,7 @@
 """The dot-product family on collections: one product a block, finished while it is in cache."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,16 @@ def _unit_gain(vectors: NDArray) -> float:
 class ProductGrid(Grid):
     """Brackets a measure's formula. For a `shortlist`, float32 products are enough."""
 
-    def __init__(self, measure: Any, features: NDArray, single: bool, shortlist: bool) -> None:
+    def __init__(
+        self,
+        measure: Any,
+        features: NDArray,
+        to_vectors: Callable[[NDArray], NDArray],
+        single: bool,
+        shortlist: bool,
+    ) -> None:
         super().__init__(measure, features, single)
-        vectors = measure.vectors(features)
+        self._to_vectors, vectors = to_vectors, to_vectors(features)
         self.cost = vectors.shape[1] / 4
         # Products about the collection's middle do not cancel on an offset.
         some = vectors[:: len(vectors) // 9 + 1]
@@ -38,7 +46,7 @@ class ProductGrid(Grid):
         return out, norms
 
     def prepare(self, features: NDArray, scratch: Scratch) -> tuple[NDArray, NDArray]:
-        vectors = self.measure.vectors(features)
+        vectors = self._to_vectors(features)
         return self._centred(vectors, scratch.array("centred", vectors.shape, self._precision))
 
     def bracket(self, prepared: tuple[NDArray, NDArray], first: int, bounds: NDArray) -> None:

@@ -1,0 +1,61 @@
+from functools import partial
+
+import peers
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
+from sklearn.neighbors import NearestNeighbors
+
+import fastsim as fs
+
+GAMMA = 1e-4
+JOBS = {
+    "euclidean": (fs.pairwise, {"scikit-learn": euclidean_distances}, 1.4),
+    "rbf gram": (
+        partial(fs.gram, gamma=GAMMA),
+        {"scikit-learn": partial(rbf_kernel, gamma=GAMMA)},
+        1.3,
+    ),
+    "manhattan": (
+        partial(fs.pairwise, metric="manhattan"),
+        {"cdist": partial(cdist, metric="cityblock")},
+        6,
+    ),
+    "chebyshev": (
+        partial(fs.pairwise, metric="chebyshev"),
+        {"cdist": partial(cdist, metric="chebyshev")},
+        5,
+    ),
+    "similb": (partial(fs.pairwise, metric="similb"), {"blocked NumPy": peers.similb_matrix}, 5),
+}
+
+
+@pytest.fixture
+def walks(scaled, rng):
+    return rng.standard_normal((2, scaled(3000, 2), 256)).cumsum(axis=2)
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_matrix(race, walks, job):
+    ours, rivals, target = JOBS[job]
+    race(
+        partial(ours, *walks),
+        {name: partial(peer, *walks) for name, peer in rivals.items()},
+        partial(assert_allclose, rtol=1e-8),
+        items=walks.shape[1] ** 2,
+        unit="pairs",
+        target=target,
+    )
+
+
+def test_5_nearest(race, walks):
+    X, Y = walks
+    race(
+        lambda: fs.neighbors(X, Y, k=5),
+        {"scikit-learn": lambda: NearestNeighbors(algorithm="brute").fit(Y).kneighbors(X)},
+        lambda ours, theirs: assert_array_equal(ours.index, theirs[1]),
+        items=len(X) ** 2,
+        unit="pairs",
+        target=1.5,
+    )

@@ -1,0 +1,68 @@
+"""A checked query, with the rule that picks its matches. It is small, and can be sent to workers."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import checks, scan
+from .selection import Candidates, Selector
+from .series import Series
+
+
+@dataclass(frozen=True)
+class Rule:
+    k: int | None
+    max_distance: float
+    exclusion: int
+
+    @classmethod
+    def checked(
+        cls, k: Any, max_distance: Any, exclusion: Any, length: int, least: float
+    ) -> "Rule":
+        if k is not None:
+            k = checks.count("k", k)
+        elif max_distance is None:
+            k = 1
+        if max_distance is None:
+            max_distance = math.inf
+        exclusion = length if exclusion is None else checks.count("exclusion", exclusion, 0)
+        return cls(
+            k,
+            checks.number("max_distance", max_distance, least, infinite=True),
+            min(max(exclusion, 1), 1 << 60),
+        )
+
+
+@dataclass(frozen=True)
+class Query:
+    measure: Any
+    rows: NDArray
+    dtype: type
+    """Of the distances that it reports."""
+
+    @property
+    def length(self) -> int:
+        return self.rows.shape[1]
+
+    def probe(self, samples: int) -> scan.Probe:
+        """The query, prepared for a series of so many samples."""
+        return self.measure.probe(
+            self.rows, max(samples - self.length + 1, 1), self.dtype is np.float32
+        )
+
+    def selector(
+        self, rule: Rule, probe: scan.Probe, series: Series, kind: type[Selector] = Selector
+    ) -> Selector:
+        compute = functools.partial(scan.reread_keys, probe, series)
+        return kind(compute, rule.k, self.measure.key_limit(rule.max_distance), rule.exclusion)
+
+    def matches(self, rule: Rule, picks: Candidates) -> tuple[NDArray, NDArray]:
+        """The starts and distances of the picks that, as reported, lie within the rule's distance."""
+        with np.errstate(over="ignore"):
+            distance = self.measure.distances(picks.low).astype(self.dtype, copy=False)
+            within = distance <= rule.max_distance
+        return picks.start[within], distance[within]

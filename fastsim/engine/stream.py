@@ -1,0 +1,106 @@
+"""Search in a series that arrives block by block."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import scan, tiles
+from .pool import Pool
+from .query import Query, Rule
+from .selection import Selector
+from .series import RowSeries, Series, as_numbers, copy_as_rows, is_frame
+
+_MOST_TILES = 16  # in the buffer, so that a huge block needs no more memory than this
+
+
+class Stream:
+    """Holds the samples that unscored windows need, and scores them once that can settle a match."""
+
+    def __init__(self, query: Query, rule: Rule, parts: int, block_length: int, pool: Pool) -> None:
+        self._query, self._rule, self._parts, self._pool = query, rule, parts, pool
+        self._overlap = query.length - 1
+        usual = max(block_length, min(rule.exclusion, tiles.TILE_LENGTH), 1024)
+        self._probe = query.probe(usual + self._overlap)
+        self._most = _MOST_TILES * self._probe.tile_length + self._overlap
+        self._selector = Selector(
+            self._keys, None, query.measure.key_limit(rule.max_distance), rule.exclusion
+        )
+        self._origin = self._filled = 0  # the buffer's first sample, and how many it holds
+        self._allocate(np.empty((len(query.rows), 0)), min(usual, self._most) + self._overlap)
+
+    def _allocate(self, old: NDArray, size: int) -> None:
+        self._buffer = np.empty((len(old), size))
+        self._buffer[:, : self._filled] = old[:, : self._filled]
+        self._series = RowSeries(self._buffer, self._parts)
+
+    def _keys(self, starts: NDArray) -> NDArray:
+        return scan.direct_keys(self._probe, self._buffer, starts - self._origin)
+
+    def push(self, block: NDArray) -> Iterator[tuple[int, float]]:
+        """Take a `(channels, time)` block, and give the start and distance of each match that it settles."""
+        done, length = 0, block.shape[1]
+        while done < length:
+            count = min(length - done, self._most - self._filled)
+            filled = self._filled + count
+            if filled > self._buffer.shape[1]:
+                self._allocate(self._buffer, min(2 * filled, self._most))
+            copy_as_rows(
+                block[:, done : done + count], self._buffer[:, self._filled : filled], self._parts
+            )
+            self._filled, done = filled, done + count
+            frontier = self._origin + filled - self._overlap
+            if filled == self._most or frontier >= self._selector.next_pick(self._origin):
+                yield from self._score(frontier)
+
+    def finish(self) -> Iterable[tuple[int, float]]:
+        return self._score(math.inf)
+
+    def _score(self, frontier: float) -> Iterable[tuple[int, float]]:
+        count = self._filled - self._overlap
+        if count > 0:
+            self._series.length = self._filled
+            scan.select([self._probe], [self._selector], self._series, self._pool, self._origin)
+            self._selector.resolve()
+            self._buffer[:, : self._overlap] = self._buffer[:, count : self._filled]
+            self._origin, self._filled = self._origin + count, self._overlap
+        if frontier == math.inf:
+            self._selector.finish()
+        picks = self._selector.take_picks()
+        if not len(picks.start):
+            return ()
+        starts, distances = self._query.matches(self._rule, picks)
+        return zip(starts.tolist(), distances.tolist(), strict=True)
+
+
+def checked_blocks(blocks: Iterator[Any], query: Series) -> Iterator[NDArray]:
+    """The blocks that are not empty, as `(channels, time)`."""
+    position = 0
+    while True:
+        try:
+            block = next(blocks)
+        except StopIteration:
+            return
+        except OSError as error:
+            raise OSError(f"blocks could not be read at sample {position}: {error}") from error
+        except Exception as error:
+            error.add_note(f"This came from reading blocks, at sample {position}.")
+            raise
+        if type(block) is not np.ndarray or block.dtype.kind not in "iuf":
+            name = f"The block at sample {position}"
+            block = as_numbers(block, name).T if is_frame(block) else as_numbers(block, name)
+            if block.dtype.kind == "c" and not query.is_complex:
+                raise TypeError(f"{name} is complex, but the query is not. Pass query + 0j.")
+        if not block.size:
+            continue
+        if block.shape[:-1] != (query.channels,):
+            if block.ndim > 1 or query.channels > 1:
+                raise ValueError(
+                    f"The block at sample {position} has shape {block.shape}, but the query has "
+                    f"{query.channels} channel(s). Time is the last axis."
+                )
+            block = block.reshape(1, -1)
+        yield block
+        position += block.shape[1]
