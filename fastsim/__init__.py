@@ -4,18 +4,33 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .collection import distance, gram, neighbors, pairwise
+    from .collection import distance, dtw_path, gram, neighbors, pairwise
     from .energy import correlation, psi, similb, similb_kernel
-    from .results import Delay, DelayMatrix, DelayTrack, Match, Matches, Neighbors
+    from .io import Recording, load
+    from .results import (
+        Delay,
+        DelayMatrix,
+        DelayTrack,
+        Match,
+        Matches,
+        MatrixProfile,
+        Neighbors,
+        WarpingPath,
+        WindowPairs,
+    )
+    from .selfjoin import matrix_profile
     from .settings import Settings, suggest
     from .subsequence import profile, search, search_many, watch
     from .timedelay import align, delay, delay_matrix, track_delay
     from .transforms import transform
 
 _PUBLIC = {
-    "collection": "distance gram neighbors pairwise",
+    "collection": "distance dtw_path gram neighbors pairwise",
     "energy": "correlation psi similb similb_kernel",
-    "results": "Delay DelayMatrix DelayTrack Match Matches Neighbors",
+    "results": "Delay DelayMatrix DelayTrack Match Matches MatrixProfile Neighbors WarpingPath "
+    "WindowPairs",
+    "io": "Recording load",
+    "selfjoin": "matrix_profile",
     "settings": "Settings suggest",
     "subsequence": "profile search search_many watch",
     "timedelay": "align delay delay_matrix track_delay",
@@ -27,6 +42,8 @@ __all__ = sorted(_HOME)
 
 def __getattr__(name: str) -> Any:
     # Names load on first use, so that the command line's help starts without numba.
+    if name in ("datasets", "learn", "plot"):
+        return importlib.import_module(f".{name}", __name__)
     if name not in _HOME:
         raise AttributeError(f"module 'fastsim' has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f".{_HOME[name]}", __name__), name)

@@ -16,7 +16,7 @@ from .engine.series import Series, match_channels, result_type
 from .measures.base import Layout, Measure
 from .measures.references import CaseReference
 from .measures.table import KERNELS, Metric, find_metric
-from .results import Neighbors
+from .results import Neighbors, WarpingPath
 
 _FIRST = np.zeros(1, np.int64)
 
@@ -45,6 +45,22 @@ def _bind(
     return left, right, metric.bind(layout, normalize, params)
 
 
+def _bind_pair(
+    x: Any, y: Any, metric: Metric, normalize: bool, params: dict[str, Any]
+) -> tuple[NDArray, NDArray, Any]:
+    """The features of two series, each as a collection of one, and the measure."""
+    first = Series(x, "x", allow_complex=metric.takes_complex)
+    second = Series(y, "y", allow_complex=metric.takes_complex)
+    match_channels(first, second)
+    layout = _layout(metric, first.channels, first.parts, {first.length, second.length})
+    measure = metric.bind(layout, normalize, params)
+    left, right = first.read_whole()[None], second.read_whole()[None]
+    if measure.unfitted == "weights":
+        measure.fit(CaseReference(Cases(right, "y", allow_complex=False)))
+    measure.require_fitted("distance")
+    return measure.features(left), measure.features(right), measure
+
+
 def distance(
     x: ArrayLike, y: ArrayLike, metric: str = "euclidean", *, normalize: bool = False, **params: Any
 ) -> float:
@@ -63,21 +79,34 @@ def distance(
     >>> fs.distance([0, 0], [3, 4]), fs.distance([0, 0], [3, 4], "manhattan")
     (5.0, 7.0)
     """
-    row = find_metric(metric)
-    first, second = (
-        Series(x, "x", allow_complex=row.takes_complex),
-        Series(y, "y", allow_complex=row.takes_complex),
-    )
-    match_channels(first, second)
-    measure = row.bind(
-        _layout(row, first.channels, first.parts, {first.length, second.length}), normalize, params
-    )
-    left, right = first.read_whole()[None], second.read_whole()[None]
-    if measure.unfitted == "weights":
-        measure.fit(CaseReference(Cases(right, "y", allow_complex=False)))
-    measure.require_fitted("distance")
-    keys = measure.compare(measure.features(left), _FIRST, measure.features(right), _FIRST)
-    return float(measure.distances(keys)[0])
+    left, right, measure = _bind_pair(x, y, find_metric(metric), normalize, params)
+    return float(measure.distances(measure.compare(left, _FIRST, right, _FIRST))[0])
+
+
+def dtw_path(
+    x: ArrayLike, y: ArrayLike, *, radius: float | None = None, normalize: bool = False
+) -> WarpingPath:
+    """The alignment of two series that gives their DTW distance.
+
+    Parameters
+    ----------
+    radius
+        The band: in samples if an integer, a fraction of the longer length if a float below 1, or
+        None for no band. The path needs one byte for each cell of the band.
+    normalize
+        Z-normalise each series first, channel by channel.
+
+    Examples
+    --------
+    >>> import fastsim as fs
+    >>> path = fs.dtw_path([0, 1, 2], [0, 0, 1, 2])
+    >>> path.x.tolist(), path.y.tolist(), path.distance
+    ([0, 0, 1, 2], [0, 1, 2, 3], 0.0)
+    """
+    left, right, measure = _bind_pair(x, y, find_metric("dtw"), normalize, {"radius": radius})
+    steps = measure.path(left[0], right[0])
+    length = float(measure.compare(left, _FIRST, right, _FIRST)[0])
+    return WarpingPath(steps[0], steps[1], length, "dtw", normalize)
 
 
 def _fill(

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .engine import checks
+
 if TYPE_CHECKING:
     import pandas
 
@@ -131,3 +133,63 @@ class Neighbors(Table):
     def columns(self) -> dict[str, NDArray]:
         query, rank = np.indices(self.index.shape).reshape(2, -1)
         return {"query": query, "rank": rank} | super().columns()
+
+
+@dataclass(frozen=True, eq=False)
+class WarpingPath(Table):
+    """An alignment: at each step, sample `x` of the one series meets sample `y` of the other."""
+
+    x: NDArray
+    y: NDArray
+    distance: float
+    metric: str
+    normalized: bool
+
+
+@dataclass(frozen=True, eq=False)
+class WindowPairs(Table):
+    """Windows by their `start`, each with its nearest `neighbor`."""
+
+    start: NDArray
+    neighbor: NDArray
+    distance: NDArray
+    metric: str
+    normalized: bool
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixProfile(Table):
+    """For the window at each start, the `distance` to its nearest neighbour, and where that starts."""
+
+    distance: NDArray
+    index: NDArray
+    window: int
+    self_join: bool
+    metric: str
+    normalized: bool
+
+    def motifs(self, k: int = 1) -> WindowPairs:
+        """Up to `k` closest pairs. No window of a pair overlaps one of an earlier pair."""
+        return self._picks(self.distance, k, both=True)
+
+    def discords(self, k: int = 1) -> WindowPairs:
+        """Up to `k` windows that are farthest from any other, and do not overlap each other."""
+        return self._picks(-self.distance, k, both=False)
+
+    def _picks(self, ranking: NDArray, k: int, *, both: bool) -> WindowPairs:
+        k, picks = checks.count("k", k), []
+        taken = np.zeros(len(self.index), bool)
+        others = taken if self.self_join else np.zeros(self.index.max() + 1, bool)
+        order = np.argsort(ranking, kind="stable")
+        for start in order[self.index[order] >= 0].tolist():
+            if taken[start] or (both and others[self.index[start]]):
+                continue
+            picks.append(start)
+            if len(picks) == k:
+                break
+            for marks, at in [(taken, start), (others, self.index[start])][: 1 + both]:
+                marks[max(at - self.window + 1, 0) : at + self.window] = True
+        starts = np.array(picks, np.int64)
+        return WindowPairs(
+            starts, self.index[starts], self.distance[starts], self.metric, self.normalized
+        )

@@ -25,6 +25,9 @@ class Panels:
         self._panels = Scratch().array("panels", shape, precision)
         blocks.pack(self._name)(vectors, self._panels)
 
+    def part(self, first: int, count: int) -> NDArray:
+        return self._panels[first // self._width : (first + count) // self._width]
+
     def sums(
         self,
         left: NDArray,
@@ -35,8 +38,7 @@ class Panels:
         p: float = 1.0,
     ) -> NDArray:
         """Fill `out` from `left`, in this precision, and the vectors from `first` on."""
-        panels = self._panels[first // self._width : (first + out.shape[1]) // self._width]
-        blocks.pair_sums(combine, norm, self._name)(left, panels, p, out)
+        blocks.pair_sums(combine, norm, self._name)(left, self.part(first, out.shape[1]), p, out)
         return out
 
 
@@ -58,7 +60,7 @@ class Grid:
         return None
 
     def bracket(self, prepared: Any, first: int, bounds: NDArray) -> None:
-        bounds[LOW], bounds[HIGH] = self.measure.least, np.inf
+        raise NotImplementedError
 
     def bracket_nearest(
         self, prepared: Any, first: int, bounds: NDArray, best: Best, own: int | None
@@ -80,7 +82,9 @@ class Rows:
         self, first: int, bounds: NDArray, best: Best | None = None, own: int | None = None
     ) -> None:
         with np.errstate(all="ignore"):
-            if best is None:
+            if not self.has_fast_path:
+                bounds[LOW], bounds[HIGH] = self.grid.measure.least, np.inf
+            elif best is None:
                 self.grid.bracket(self.prepared, first, bounds)
             else:
                 self.grid.bracket_nearest(self.prepared, first, bounds, best, own)

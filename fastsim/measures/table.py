@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..engine import checks
-from . import dot, elementwise, mahalanobis, multivariate, similb
+from . import dot, elastic, elementwise, mahalanobis, multivariate, similb
 from .base import Layout, Measure
 
 
@@ -68,6 +68,7 @@ _ROWS = (
     Metric("covariance", multivariate.Covariance, ("ord",), takes_unequal=True),
     Metric("eigenvectors", multivariate.Eigenvectors, ("ord",), takes_unequal=True),
     Metric("eros", multivariate.Eros, ("weights",), takes_unequal=True),
+    Metric("dtw", elastic.Dtw, ("radius",), takes_unequal=True, triangle=False),
 )
 METRICS = {metric.name: metric for metric in _ROWS}
 KERNELS = {metric.name: metric for metric in _ROWS if metric.kernel}

@@ -1,0 +1,215 @@
+"""The elastic family: dynamic time warping."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine import checks
+from ..engine.matrix import Best
+from ..engine.pool import checkpoint
+from ..engine.scratch import Scratch
+from ..engine.tiles import Tile
+from ..jit import blocks, norms, samples, sliding, warping, warping_search
+from ..jit.brackets import HIGH
+from ..jit.lanes import PANEL_BYTES
+from ..jit.special import EPSILON, HUGE, TINY
+from .base import NO_STATISTICS, Layout, Measure, Probe
+from .grids import Grid, Panels
+
+MOST_CELLS = 10**13
+"""In the band of one pair: about an hour's work."""
+_CELLS_A_CALL = 1 << 28  # so that Ctrl-C is seen soon
+_MOST_CELLS_IN_LANES = 1 << 23
+_WIDTH = PANEL_BYTES // 8
+
+
+class Dtw(Measure):
+    prunes_by_query = True
+
+    def __init__(self, layout: Layout, normalize: bool, radius: float | None = None) -> None:
+        super().__init__(layout, normalize)
+        self.radius = layout.length, 0.0  # in samples, or if that is negative as a fraction
+        if isinstance(radius, float | np.floating):
+            if not 0 <= radius < 1:
+                raise ValueError(
+                    f"radius must be an integer, or a fraction from 0 to below 1; not {radius}."
+                )
+            self.radius = -1, float(str(radius))  # a float32 0.07 is meant as 0.07 too
+        elif radius is not None:
+            self.radius = min(checks.count("radius", radius, 0), layout.length), 0.0
+        self.reach = self.band(layout.length, layout.length)[0]
+        self.cells = layout.size * min(2 * self.reach + 1, layout.length)
+        if self.cells > MOST_CELLS:
+            raise ValueError(
+                f"dtw on {layout.length:,} samples with radius={radius} fills {self.cells:.0e} cells, "
+                f"and the limit is {MOST_CELLS:.0e}. Set a smaller radius."
+            )
+        self.direct_cost += 12 * self.cells
+        self.rounding = (2 * layout.size + 64) * EPSILON
+
+    def band(self, x_length: int, y_length: int) -> tuple[int, int]:
+        return warping.band(x_length, y_length, *self.radius)
+
+    def stack(self, features: list[NDArray]) -> NDArray:
+        stacked = np.full((len(features), self.layout.rows, self.layout.length), np.nan)
+        for target, [rows] in zip(stacked, features, strict=True):
+            target[:, : rows.shape[1]] = rows
+        return stacked
+
+    def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
+        keys, length = np.empty(len(i)), self.layout.length
+        work = np.empty((2, self.layout.rows, length)), np.empty((4, length + 2))
+        if self.layout.size * length > _CELLS_A_CALL:
+            return np.array(
+                [self._long_pair(left[a], right[b], *work) for a, b in zip(i, j, strict=True)]
+            )
+        batch = _CELLS_A_CALL // (self.layout.size * length)
+        for first in range(0, len(i), batch):
+            checkpoint()
+            part = slice(first, first + batch)
+            warping.warp_pairs(left, i[part], right, j[part], self.radius, work, keys[part])
+        return keys
+
+    def _long_pair(self, x: NDArray, y: NDArray, copies: NDArray, diagonals: NDArray) -> float:
+        for rescale in False, True:
+            n, m, gain = warping.stage(x, y, rescale, copies)
+            reach = self.band(n, m)
+            step = max(_CELLS_A_CALL // (len(x) * (sum(reach) + 1)), 1)
+            for first in range(0, n + m - 1, step):
+                checkpoint()
+                cost = warping.sweep(
+                    copies[0],
+                    copies[1],
+                    (n, m),
+                    reach,
+                    first,
+                    min(first + step, n + m - 1),
+                    diagonals,
+                )
+            if TINY < cost < HUGE:
+                break
+        return math.sqrt(cost) / gain
+
+    def path(self, x: NDArray, y: NDArray) -> NDArray:
+        """The indices into two series' features that the best alignment pairs, as two rows."""
+        (n, m), (before, after) = (x.shape[1], y.shape[1]), self.band(x.shape[1], y.shape[1])
+        moves = checks.allocate((n, min(before + after + 1, m)), np.int8, "Set a smaller radius.")
+        exponent = math.frexp(max(samples.peak(x), samples.peak(y)))[1]
+        x, y, costs = np.ldexp(x, -exponent), np.ldexp(y, -exponent), np.full((2, m + 1), np.inf)
+        costs[0, 0], step = 0.0, max(_CELLS_A_CALL // 8 // moves.shape[1], 1)
+        for first in range(0, n, step):
+            warping.record_moves(x, y, before, after, first, min(first + step, n), costs, moves)
+        path = np.empty((2, n + m), np.int64)
+        return path[:, warping.trace_back(moves, before, m, path) :]
+
+    def envelope(self, rows: NDArray) -> NDArray:
+        """Keogh's envelope of a query. The ends must meet, which adds Kim's bound to his."""
+        envelope = np.empty((3, *rows.shape))
+        warping_search.fill_envelope(rows, self.reach, envelope)
+        envelope[:2, :, 0], envelope[:2, :, -1] = rows[:, 0], rows[:, -1]
+        return envelope
+
+    def lane_work(self, scratch: Scratch) -> tuple[NDArray, NDArray, NDArray]:
+        panel = scratch.array("panel", (self.layout.size, _WIDTH))
+        costs = scratch.array("costs", (2, self.layout.length + 1, _WIDTH))
+        return panel, costs, np.empty(_WIDTH, np.int64)
+
+    def fits_lanes(self, features: NDArray) -> bool:
+        """Whether all these series have the full length."""
+        is_full = features.shape[2] == self.layout.length and not np.isnan(features[:, 0, -1]).any()
+        return is_full and self.cells <= _MOST_CELLS_IN_LANES
+
+    def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
+        return (DtwProbe if self.fits_lanes(query[None]) else Probe)(self, query, count, single)
+
+    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
+        return (DtwGrid if self.fits_lanes(features) else Grid)(self, features, single)
+
+
+class DtwProbe(Probe):
+    def __init__(self, measure: Dtw, query: NDArray, count: int, single: bool) -> None:
+        super().__init__(measure, query, count, single)
+        rows = self.features[0]
+        self._envelope = measure.envelope(rows)
+        # The ends first, then where the envelope lies farthest from the query's mean.
+        centred = self._envelope[:2] - rows.mean(axis=1, keepdims=True)
+        telling = np.maximum(centred[0], -centred[1])
+        telling[:, [0, -1]] = np.inf
+        self._order = np.argsort(-telling, axis=1)
+        self._size = measure.normalize * 2 * (samples.peak(rows) + 1) * math.sqrt(rows.size)
+        self.size_tiles(2 * measure.cells)
+
+    def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
+        measure, rows = self.measure, self.features[0]
+
+        def envelope() -> NDArray:
+            around = tile.array("envelope", 3, *tile.rows.shape)
+            warping_search.fill_envelope(tile.rows, measure.reach, around)
+            return around
+
+        around = tile.derive("envelope", measure.reach, envelope)
+        statistics = tile.statistics(self.length).planes if measure.normalize else NO_STATISTICS
+        scalars = measure.rounding + sliding.rounding(self.length), self._size
+        scan = warping_search.keogh_scan(measure.normalize)
+        scan(
+            tile.rows,
+            around,
+            (rows, self._envelope, self._order),
+            statistics,
+            scalars,
+            limit,
+            bounds,
+        )
+        query, work = (rows, self._envelope, measure.reach), measure.lane_work(tile.scratch)
+        warping_search.warp_windows(tile.rows, query, statistics, self._size, limit, work, bounds)
+
+
+class DtwGrid(Grid):
+    def __init__(self, measure: Dtw, features: NDArray, single: bool) -> None:
+        super().__init__(measure, features, single)
+        self.cost = 2 * measure.cells
+        self._vectors = features.reshape(len(features), -1)
+        self._panels = Panels(self._vectors)
+
+    def prepare(self, features: NDArray, scratch: Scratch) -> Any:
+        return (
+            (features, self.measure.lane_work(scratch))
+            if self.measure.fits_lanes(features)
+            else None
+        )
+
+    def bracket(self, prepared: Any, first: int, bounds: NDArray) -> None:
+        panels = self._panels.part(first, bounds.shape[2])
+        used = -(-(self.count - first) // _WIDTH)
+        bounds[HIGH] = 1.0
+        warping.warp_block(
+            prepared[0], panels[:used], self.measure.reach, prepared[1][1], bounds[HIGH]
+        )
+        roots = blocks.bracket_roots(norms.norm_of_order(2), "float64")
+        roots(2.0, self.measure.rounding, bounds.reshape(2, -1))
+
+    def bracket_nearest(
+        self, prepared: Any, first: int, bounds: NDArray, best: Best, own: int | None
+    ) -> None:
+        (queries, work), measure = prepared, self.measure
+        cases = self._vectors[first : first + bounds.shape[2]]
+        # Each row's envelope is made at once for all queries, as if they were one's channels.
+        envelopes = measure.envelope(queries.reshape(-1, queries.shape[2])).reshape(
+            3, *queries.shape
+        )
+        floors, found = np.empty(bounds.shape[1:]), np.empty((2, bounds.shape[2]))
+        warping_search.keogh_block(
+            envelopes.reshape(3, len(queries), -1),
+            self._panels.part(first, bounds.shape[2]),
+            floors,
+        )
+        for i, order in enumerate(floors[:, : len(cases)].argsort(axis=1)):
+            order = order if own is None else order[order != own + i]
+            query, found[:] = (queries[i], envelopes[:, i].copy(), measure.reach), np.inf
+            heap = best.keys[i].copy(), np.zeros(best.keys.shape[1], np.int64)
+            warping_search.warp_nearest(
+                query, cases, order, floors[i], heap, work, measure.rounding, found
+            )
+            bounds[:, i] = found

@@ -1,0 +1,141 @@
+"""The matrix profile: every window's nearest neighbour."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .engine import checks, tiles
+from .engine.join import Windows, nearest_windows
+from .engine.pool import Pool, spans
+from .engine.scratch import Scratch
+from .engine.series import Series, match_channels, result_type
+from .jit import samples
+from .measures.base import Layout
+from .measures.dot import Euclidean
+from .results import MatrixProfile
+from .subsequence import profile
+
+MOST_PAIRS = 10**15
+"""Of windows: about a day's work on a few cores."""
+
+
+def _direct_distances(
+    a: Windows, b: Windows, index: NDArray, measure: Euclidean, pool: Pool
+) -> NDArray:
+    distance = np.full(a.count, np.inf)
+    batch = max(tiles.TILE_LENGTH // 4 // measure.layout.size, 1)
+
+    def task(start: int, stop: int, scratch: Scratch) -> None:
+        paired = start + np.flatnonzero(index[start:stop] >= 0)
+        for first in range(0, len(paired), batch):
+            starts = paired[first : first + batch]
+            left, right = scratch.array("windows", (2, len(starts), len(a.rows), a.length))
+            samples.gather(a.rows, starts, left)
+            samples.gather(b.rows, index[starts], right)
+            order = np.arange(len(starts))
+            distance[starts] = measure.compare(
+                measure.features(left), order, measure.features(right), order
+            )
+
+    pool.run(task, spans(a.count, 16 * batch))
+    return distance
+
+
+def matrix_profile(
+    series: ArrayLike,
+    window: int,
+    other: ArrayLike | None = None,
+    *,
+    normalize: bool = True,
+    exclusion: int | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> MatrixProfile:
+    """The Euclidean distance from each window of `series` to its nearest neighbour.
+
+    Parameters
+    ----------
+    series
+        `(time,)` or `(channels, time)`. A window that touches a gap has, and is, no neighbour.
+    window
+        The windows' length in samples.
+    other
+        The series to find the neighbours in, if not `series` itself.
+    normalize
+        Z-normalise each window, channel by channel, so that only shape counts.
+    exclusion
+        Without `other`, windows up to this many samples away are no neighbours. The default is a
+        quarter of the window, rounded up.
+    workers
+        How many threads to use. The default is all usable cores.
+    progress
+        Show a progress bar on standard error.
+
+    Returns
+    -------
+    MatrixProfile
+        Each window's `distance` and `index`, which are `inf` and −1 where it has no neighbour.
+
+    Examples
+    --------
+    >>> import fastsim as fs
+    >>> motif = fs.matrix_profile([0, 3, 1, 2, 9, 9, 5, 10, 40, 20, 30], 4).motifs(1)
+    >>> motif.start.tolist(), motif.neighbor.tolist()
+    ([0], [7])
+    """
+    pool, window = Pool(workers, progress), checks.count("window", window)
+    first = Series(series, "series")
+    second = first if other is None else Series(other, "other")
+    match_channels(first, second)
+    for each in first, second:
+        each.refuse_transposed(suspect=window > each.length)
+        if window > each.length:
+            raise ValueError(
+                f"window={window} is longer than {each.name}, which has {each.length} samples."
+            )
+    if other is not None and exclusion is not None:
+        raise ValueError(
+            f"exclusion={exclusion} applies only to a series joined with itself, not with other."
+        )
+    exclusion = (
+        math.ceil(window / 4) if exclusion is None else checks.count("exclusion", exclusion, 0)
+    )
+    if (pairs := (first.length - window + 1) * (second.length - window + 1)) > MOST_PAIRS:
+        raise ValueError(
+            f"That is {pairs:.0e} pairs of windows, and the limit is {MOST_PAIRS:.0e}. "
+            "Use a part of the series, or search for a pattern that you know."
+        )
+    checks.allocate(
+        (16 * first.rows, first.length + second.length), float, "Use a part of the series."
+    )
+    a = Windows(first, window, checks.flag("normalize", normalize))
+    b = a if other is None else Windows(second, window, normalize)
+    index = nearest_windows(a, b, exclusion, pool)
+    distance = _direct_distances(
+        a, b, index, Euclidean(Layout(first.channels, window), normalize), pool.quiet()
+    )
+
+    def distances_from(windows: Windows, start: int, target: Series) -> NDArray:
+        values = profile(
+            windows.rows[:, start : start + window],
+            target.data,
+            normalize=normalize,
+            workers=workers,
+        )
+        if other is None:
+            values[max(start - exclusion, 0) : start + exclusion + 1] = np.inf
+        return values
+
+    # The few windows that are too far out of scale for running sums get a profile each.
+    for start in b.unknown.tolist():
+        values = distances_from(b, start, first)
+        index[values < distance], distance = start, np.minimum(values, distance)
+    for start in a.unknown.tolist():
+        values = distances_from(a, start, second)
+        if values.min() < distance[start]:
+            index[start], distance[start] = values.argmin(), values.min()
+    dtype = result_type(first, second)
+    return MatrixProfile(
+        distance.astype(dtype, copy=False), index, window, other is None, "euclidean", normalize
+    )

@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+import fastsim as fs
+
+
+def naive_matrix(series, window, other, normalize, exclusion=None):
+    def vectors(values):
+        windows = sliding_window_view(np.atleast_2d(values), window, axis=1).transpose(1, 0, 2)
+        windows = np.where(np.isfinite(windows), windows, np.nan).astype(np.longdouble)
+        if normalize:
+            windows = windows - windows[..., :1]
+            windows = windows - windows.mean(axis=2, keepdims=True)
+            deviation = windows.std(axis=2, keepdims=True)
+            windows = windows / np.where(deviation == 0, 1, deviation)
+        return windows.reshape(len(windows), -1).astype(float)
+
+    matrix = cdist(vectors(series), vectors(series if other is None else other))
+    if other is None:
+        i, j = np.indices(matrix.shape)
+        matrix[abs(i - j) <= (np.ceil(window / 4) if exclusion is None else exclusion)] = np.inf
+    return np.where(np.isnan(matrix), np.inf, matrix)
+
+
+def hard_series(rng, length, channels):
+    noise = rng.standard_normal((channels, length))
+    series = [
+        noise,
+        noise.cumsum(axis=1) + 1e9,
+        np.sin(np.arange(length) * np.pi / 10) + 10.0 ** rng.integers(-9, -2) * noise,
+        rng.integers(0, 2, noise.shape) * (noise > 1.5) * 1.0,
+        noise * 10.0 ** (np.arange(length) // 150 % 3 * 5),
+    ][rng.integers(5)]
+    for value in rng.choice([1e12, np.nan, np.inf, 0.0, 1e140], rng.integers(3)):
+        series[0, rng.integers(length) :][: 60 if value == 0 else 1] = value
+    return series
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_against_the_whole_matrix(path, seed):
+    rng = np.random.default_rng(seed)
+    channels, window = rng.choice([1, 1, 1, 2]), int(rng.integers(3, 40))
+    series = hard_series(rng, rng.integers(window, 700), channels)
+    other = hard_series(rng, rng.integers(window, 700), channels) if seed % 3 == 0 else None
+    options = {"normalize": seed % 4 > 0, "exclusion": seed % 50 if seed % 3 == 1 else None}
+    matrix = naive_matrix(series, window, other, **options)
+    result = fs.matrix_profile(series, window, other, **options)
+    assert_allclose(
+        result.distance, matrix.min(axis=1), rtol=1e-8, atol=1e-9 * options["normalize"]
+    )
+    paired = np.flatnonzero(result.index >= 0)
+    assert_array_equal(paired, np.flatnonzero(np.isfinite(result.distance)))
+    assert_allclose(
+        matrix[paired, result.index[paired]], result.distance[paired], rtol=1e-8, atol=1e-13
+    )
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+def test_a_long_series_with_an_offset_and_spikes(normalize):
+    rng = np.random.default_rng(0)
+    series = rng.standard_normal(30_000).cumsum() + 1e8
+    series[[700, 9000, 21_000]] = 1e13
+    series[25_000:25_100] = series[9200:9300]
+    result = fs.matrix_profile(series, 100, normalize=normalize)
+    for start in [*rng.integers(29_900, size=40), 701, 9001]:
+        values = fs.profile(series[start : start + 100], series, normalize=normalize)
+        values[max(start - 25, 0) : start + 26] = np.inf
+        assert result.distance[start] == pytest.approx(values.min(), rel=1e-8)
+    assert (result.distance[9200], result.index[9200]) == (0, 25_000)
+    assert_array_equal(
+        fs.matrix_profile(series, 100, normalize=normalize, workers=1).index, result.index
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+@pytest.mark.parametrize("normalize", [True, False])
+def test_extreme_scales(scale, normalize):
+    series = np.random.default_rng(0).standard_normal(500)
+    want, got = (fs.matrix_profile(series * s, 20, normalize=normalize) for s in (1, scale))
+    assert_array_equal(got.index, want.index)
+
+
+def test_a_window_with_no_neighbour():
+    result = fs.matrix_profile([1, 3, 2, 5], 4)
+    assert (result.distance.tolist(), result.index.tolist()) == ([np.inf], [-1])
+    assert len(result.motifs(3)) == len(result.discords(3)) == 0
+
+
+def test_picks_are_in_order_and_do_not_overlap():
+    result = fs.matrix_profile(np.random.default_rng(0).standard_normal(3000).astype("f4"), 50)
+    motifs, discords = result.motifs(8), result.discords(8)
+    assert (motifs.distance[0], discords.distance[0]) == (
+        result.distance.min(),
+        result.distance.max(),
+    )
+    assert motifs.distance.dtype == np.float32
+    assert (np.diff(motifs.distance) >= 0).all()
+    assert (np.diff(discords.distance) <= 0).all()
+    assert np.diff(np.sort([*motifs.start, *motifs.neighbor])).min() >= 50
+    assert np.diff(np.sort(discords.start)).min() >= 50
+
+
+def test_steam_generator(data):
+    flow = np.loadtxt(data / "search" / "steamgen" / "steamgen.csv", delimiter=",", skiprows=1)[
+        :, 3
+    ]
+    result = fs.matrix_profile(flow, 640)
+    motif, discord = result.motifs(1), result.discords(1)
+    assert (motif.start[0], motif.neighbor[0], discord.start[0]) == (643, 8724, 3864)
+    assert_allclose([motif.distance[0], discord.distance[0]], [5.491620, 23.476168], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "cause"),
+    [
+        (([1, 2], 3), {}, "window=3"),
+        (([1, 2, 3], 2.0), {}, "window"),
+        (([1, 2, 3], 3, [1, 2]), {}, "other"),
+        (([1, 2, 3], 2, [1, 2]), {"exclusion": 1}, "exclusion"),
+        ((np.broadcast_to(0.0, 10**8), 9), {}, "limit"),
+    ],
+)
+def test_bad_input(arguments, options, cause):
+    with pytest.raises((TypeError, ValueError), match=cause):
+        fs.matrix_profile(*arguments, **options)
