@@ -221,7 +221,7 @@ def panels(count: int) -> list[Axes]:
 def matches(
     series: ArrayLike, matches: Matches, *, rate: float | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The series with its matches shaded. Up to ten are numbered, best first.
+    """The series with its matches shaded. The best ten are numbered, where there is room.
 
     Parameters
     ----------
@@ -248,8 +248,12 @@ def matches(
         transform=ax.get_xaxis_transform(),
     )
     ax.add_collection(shades, autolim=False)
-    for rank, middle in enumerate(spans[:_MOST_NUMBERED].mean(axis=1), 1):
-        ax.text(middle, 1.01, str(rank), transform=shades.get_transform(), ha="center", va="bottom")
+    middles = spans[:_MOST_NUMBERED].mean(axis=1)
+    for rank, middle in enumerate(middles):
+        # Two numbers that touch would read as one, so the better match keeps its own.
+        if (np.abs(middles[:rank] - middle) > 0.02 * source.length * step).all():
+            place = ax.get_xaxis_transform()
+            ax.text(middle, 1.01, str(rank + 1), transform=place, ha="center", va="bottom")
     ax.set_title(_count(matches), loc="left", pad=16)
     ax.set(xlabel=f"Time ({unit})", ylabel="Value")
     parts = ["real", "imaginary"] if source.is_complex else [""]
