@@ -1,24 +1,46 @@
 """Races fastsim against its peers in one run, and checks that their answers agree."""
 
+import os
 import timeit
+import tracemalloc
+from pathlib import Path
 
+import limits
 import numpy as np
 import pytest
 
-SHRINK = {"tiny": 200, "quick": 4, "full": 1}
-PEER_SECONDS = {"tiny": 0.0, "quick": 0.2, "full": 1.5}
-rows, notes = [], []
+from fastsim.engine import scratch
+from fastsim.engine.pool import usable_cores
+
+SHRINK = {"tiny": 200, "quick": 8, "full": 1}
+SECONDS = {"tiny": 0.0, "quick": 0.03, "full": 0.25}
+"""How long to go on repeating each contestant."""
+lines = []
 
 
 def pytest_addoption(parser):
-    parser.addoption("--size", choices=SHRINK, default="full", help="how large the inputs are")
+    parser.addoption("--size", choices=SHRINK, default="quick", help="how large the inputs are")
+
+
+def pytest_benchmark_update_json(config, output_json):
+    machine = output_json["machine_info"]
+    machine.update(cores=usable_cores(), size=config.getoption("size"), limits=limits.measure())
+
+
+def pytest_terminal_summary(terminalreporter):
+    for line in lines:
+        terminalreporter.write_line(line)
 
 
 @pytest.fixture
-def scaled(request):
+def size(request):
+    return request.config.getoption("size")
+
+
+@pytest.fixture
+def scaled(size):
     """Shrinks a full-size count, for a job whose time grows as its `power`."""
-    shrink = SHRINK[request.config.getoption("size")]
-    return lambda count, power=1: max(int(count / shrink ** (1 / power)), 2)
+    return lambda count, power=1: max(int(count / SHRINK[size] ** (1 / power)), 2)
 
 
 @pytest.fixture
@@ -27,45 +49,78 @@ def rng():
 
 
 @pytest.fixture
-def report():
-    """Adds a line to the summary."""
-    return notes.append
-
-
-def best_time(function, seconds):
-    times = [timeit.timeit(function, number=1)]
-    while sum(times) < seconds:
-        times.append(timeit.timeit(function, number=1))
-    return min(times)
+def data():
+    if not os.environ.get("FASTSIM_DATA"):
+        pytest.skip("FASTSIM_DATA is not set")
+    return Path(os.environ["FASTSIM_DATA"])
 
 
 @pytest.fixture
-def race(benchmark, request):
-    """Times `ours` and each of `peers`, and gives `agree` our answer and each peer's."""
-    seconds = PEER_SECONDS[request.config.getoption("size")]
+def report():
+    """Adds a line to the summary."""
+    return lines.append
 
-    def run(ours, peers, agree, *, items, unit="samples", target=None):
-        answer = ours()
+
+def timed(function):
+    began = timeit.default_timer()
+    result = function()
+    return result, timeit.default_timer() - began
+
+
+def best_time(function, first, seconds):
+    """The first call may have compiled, so there is always one more, and then `seconds` of them."""
+    times = [timed(function)[1]] if seconds else []
+    while sum(times) < seconds:
+        times.append(timed(function)[1])
+    return min([first, *times])
+
+
+def peak_bytes(function):
+    """What the call allocates in this process, its result and its work arrays included."""
+    scratch.release()
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.fixture
+def race(benchmark, size):
+    """Times `ours` and each of `peers`, and gives `agree` our answer and each peer's.
+
+    With no peers, `agree` gets our answer alone. `work` is what the job must do at the least, by
+    the kinds that `limits` measures. A case may be the point `x` on a `curve` of a `figure`.
+    """
+    seconds = SECONDS[size]
+
+    def run(label, ours, peers, agree, *, items, unit="samples", **notes):
+        answer, first_call = timed(ours)
         times = {}
         for name, peer in peers.items():
-            agree(answer, peer())
-            times[name] = best_time(peer, seconds)
-        rounds = int(np.clip(seconds / best_time(ours, 0), 1 if not seconds else 3, 2000))
-        benchmark.pedantic(ours, rounds=rounds)
-        benchmark.extra_info.update(items=items, unit=unit, target=target, peers=times)
-        if benchmark.stats:
-            rows.append((request.node.name, benchmark.stats.stats.min, times, target))
+            theirs, first = timed(peer)
+            agree(answer, theirs)
+            times[name] = best_time(peer, first, seconds)
+        if not peers:
+            agree(answer)
+        if benchmark.disabled:
+            return benchmark(lambda: answer)
+        memory = peak_bytes(ours)
+        benchmark.pedantic(ours, rounds=int(np.clip(seconds / timed(ours)[1], 3, 2000)))
+        best = benchmark.stats.stats.min
+        benchmark.extra_info.update(
+            notes,
+            label=label,
+            rate=items / best,
+            unit=unit,
+            peers=times,
+            memory=memory,
+            first_call=first_call,
+        )
+        ratio = f"{min(times.values()) / best:7.2f}× {min(times, key=times.get)}" if times else ""
+        target = f", target {notes['target']}×" if notes.get("target") else ""
+        lines.append(f"{label:58}{best * 1e3:10.3f} ms {ratio}{target}")
         return answer
 
     return run
-
-
-def pytest_terminal_summary(terminalreporter):
-    for line in notes:
-        terminalreporter.write_line(line)
-    for name, ours, peers, target in rows:
-        peer = min(peers, key=peers.get)
-        terminalreporter.write_line(
-            f"{name[5:]:44}{ours * 1e3:10.2f} ms {peers[peer] * 1e3:10.2f} ms "
-            f"{peers[peer] / ours:7.1f}x  target {target}  {peer}"
-        )

@@ -1,7 +1,10 @@
 from functools import partial
 
+import numpy as np
 import peers
 import pytest
+import pywt
+import scipy.fft
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
@@ -29,6 +32,7 @@ JOBS = {
     ),
     "similb": (partial(fs.pairwise, metric="similb"), {"blocked NumPy": peers.similb_matrix}, 5),
 }
+WORK = {"manhattan": {"operations": 2}, "chebyshev": {"operations": 2}, "similb": {"roots": 1}}
 
 
 @pytest.fixture
@@ -40,22 +44,45 @@ def walks(scaled, rng):
 def test_matrix(race, walks, job):
     ours, rivals, target = JOBS[job]
     race(
+        f"Matrix: {job}",
         partial(ours, *walks),
         {name: partial(peer, *walks) for name, peer in rivals.items()},
         partial(assert_allclose, rtol=1e-8),
         items=walks.shape[1] ** 2,
         unit="pairs",
         target=target,
+        work={
+            kind: each * walks[0].size * walks.shape[1]
+            for kind, each in WORK.get(job, {"operations": 1}).items()
+        },
     )
 
 
 def test_5_nearest(race, walks):
     X, Y = walks
     race(
+        "5 nearest neighbours",
         lambda: fs.neighbors(X, Y, k=5),
         {"scikit-learn": lambda: NearestNeighbors(algorithm="brute").fit(Y).kneighbors(X)},
         lambda ours, theirs: assert_array_equal(ours.index, theirs[1]),
         items=len(X) ** 2,
         unit="pairs",
         target=1.5,
+        work={"operations": X.size * len(Y) / 2},
+    )
+
+
+@pytest.mark.parametrize("kind", ["dft", "dwt"])
+def test_transform(race, walks, kind):
+    X = walks[0]
+    rivals = {
+        "dft": {"SciPy": lambda: scipy.fft.rfft(X, norm="ortho")[:, 0].real},
+        "dwt": {"PyWavelets": lambda: np.hstack(pywt.wavedec(X, "haar", "periodization"))[:, 0]},
+    }
+    race(
+        f"transform: {kind}",
+        lambda: fs.transform(X, kind),
+        rivals[kind],
+        lambda ours, theirs: assert_allclose(ours[:, 0], theirs, atol=1e-9),
+        items=X.size,
     )

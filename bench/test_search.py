@@ -32,6 +32,17 @@ JOBS = {
 }
 
 
+# For each sample, at the least. The FFT's blocks overlap by a quarter.
+WORK = {
+    "z-normalised": {"FFT": 8 / 3},
+    "euclidean": {"FFT": 8 / 3},
+    "manhattan": {"operations": 2 * LENGTH},
+    "chebyshev": {"operations": 2 * LENGTH},
+    "p=3": {"operations": 3 * LENGTH},
+    "similb": {"roots": LENGTH},
+}
+
+
 def walks(rng, length):
     return rng.standard_normal(LENGTH).cumsum(), rng.standard_normal(length).cumsum()
 
@@ -41,11 +52,13 @@ def test_profile(race, scaled, rng, job):
     options, rivals, length, targets = JOBS[job]
     query, series = walks(rng, scaled(length))
     race(
+        f"Profile: {job}",
         lambda: fs.profile(query, series, **options),
         {name: partial(peer, query, series) for name, peer in rivals.items()},
         partial(assert_allclose, rtol=1e-5),
         items=len(series),
         target=targets[0],
+        work={kind: amount * len(series) for kind, amount in WORK[job].items()},
     )
 
 
@@ -55,6 +68,7 @@ def test_best_10(race, scaled, rng, job):
     options, rivals, length, targets = JOBS[job]
     query, series = walks(rng, scaled(length))
     race(
+        f"Best 10: {job}",
         lambda: fs.search(query, series, k=10, **options),
         {name: partial(peer, query, series) for name, peer in rivals.items()},
         lambda ours, theirs: assert_array_equal(ours.start, peers.greedy(theirs, 10, LENGTH)),
@@ -74,6 +88,7 @@ def test_search_without_pruning(race, scaled, rng, job, data):
     }[data]
     query, options = series[:LENGTH] + rng.standard_normal(LENGTH), JOBS[job][0]
     race(
+        f"Best 10: {job}, on {data} data",
         lambda: fs.search(query, series, k=10, **options),
         {"our own profile": lambda: fs.profile(query, series, **options)},
         lambda ours, profile: assert_allclose(
@@ -84,7 +99,10 @@ def test_search_without_pruning(race, scaled, rng, job, data):
     )
 
 
-def test_new_process(race):
+def test_new_process(race, size):
+    if size != "full":
+        pytest.skip("STUMPY compiles anew in every process")
+
     def first_answer(module, call):
         script = (
             f"import numpy, {module}\n"
@@ -94,6 +112,7 @@ def test_new_process(race):
         return subprocess.check_output([sys.executable, "-c", script])
 
     race(
+        "A new process, to its first answer",
         partial(first_answer, "fastsim", "profile(series[700:956], series, normalize=True)"),
         {"STUMPY": partial(first_answer, "stumpy", "mass(series[700:956], series)")},
         assert_array_equal,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .collection import distance, dtw_path, gram, neighbors, pairwise
     from .energy import correlation, psi, similb, similb_kernel
+    from .engine.storage import transposed
     from .io import Recording, load
     from .results import (
         Delay,
@@ -29,6 +30,7 @@ _PUBLIC = {
     "energy": "correlation psi similb similb_kernel",
     "results": "Delay DelayMatrix DelayTrack Match Matches MatrixProfile Neighbors WarpingPath "
     "WindowPairs",
+    "engine.storage": "transposed",
     "io": "Recording load",
     "selfjoin": "matrix_profile",
     "settings": "Settings suggest",

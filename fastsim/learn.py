@@ -26,7 +26,7 @@ with extra("learn"):
 
 def _is_irregular(X: Any) -> bool:
     """Whether scikit-learn would refuse `X` or misread it: uneven lengths, frames or masks."""
-    is_objects = isinstance(X, np.ndarray) and X.dtype.kind == "O" and X.ndim == 1
+    is_objects = getattr(X, "dtype", None) == np.dtype(object) and X.ndim == 1
     if not (is_objects or isinstance(X, list | tuple)):
         return np.ma.is_masked(X) if isinstance(X, np.ndarray) else False
     if any(is_frame(case) or isinstance(case, np.ma.MaskedArray) for case in X):
@@ -132,7 +132,8 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
             found = self._nearest(self._series, None, k)
         else:
             # scikit-learn would insist on the training length.
-            if not (_is_irregular(X) or find_metric(self.metric).takes_unequal):
+            is_free = find_metric(self.metric).takes_unequal and not is_frame(X)
+            if not (_is_irregular(X) or is_free):
                 X = validate_data(self, X, reset=False, allow_nd=True)
             found = self._nearest(X, self._series, k)
         return (found.distance, found.index) if return_distance else found.index

@@ -159,7 +159,7 @@ class WindowPairs(Table):
 
 @dataclass(frozen=True, eq=False)
 class MatrixProfile(Table):
-    """For the window at each start, the `distance` to its nearest neighbour, and where that starts."""
+    """For each window, the `distance` to its nearest neighbour, and where that starts."""
 
     distance: NDArray
     index: NDArray

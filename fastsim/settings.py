@@ -203,4 +203,5 @@ def _negative_fraction(segments: list[Floats], spacing: int) -> float:
     stencil = Stencil("discrete", spacing)
     scaled = (rows / (samples.peak(rows) or 1) for rows in segments)
     energies = np.concatenate([stencil.psi(rows, rows) for rows in scaled])
-    return np.count_nonzero(energies < -ROUNDING) / max(np.count_nonzero(~np.isnan(energies)), 1)
+    defined = energies[~np.isnan(energies)]
+    return float(np.mean(defined < -ROUNDING)) if len(defined) else 0.0

@@ -77,7 +77,7 @@ def profile(
     -------
     numpy.ndarray
         One distance for each start, and `inf` where the window touches a gap. For a Dask array it
-        is a Dask array, and nothing is computed yet.
+        is a Dask array too.
 
     Examples
     --------
@@ -107,7 +107,7 @@ def _search(
     queries: dict[str, Any],
     series: Any,
     metric: str,
-    choice: tuple,
+    choice: tuple[Any, Any, Any],
     normalize: bool,
     pool: Pool,
     params: dict[str, Any],
@@ -225,7 +225,7 @@ def watch(
     """The matches that `search` would give, in time order, while the series is still arriving.
 
     Each comes as soon as no later sample can change it: once the windows up to `exclusion` after
-    it are complete, unless a better one among them is still open itself. The options are `search`'s.
+    it are complete, unless a better one among them is still open. The options are `search`'s.
 
     Parameters
     ----------
@@ -250,6 +250,8 @@ def watch(
         pattern.length,
         measure.least,
     )
+    if not hasattr(blocks, "__iter__"):
+        raise TypeError(f"blocks must be an iterable of arrays, not {blocks!r:.40}.")
     rows, source = pattern.read_whole(), iter(blocks)
 
     def run() -> Iterator[tuple[int, float]]:

@@ -59,3 +59,24 @@ def test_a_gap_in_one_channel_drops_that_time_from_all(noise):
 def test_masks_inside_a_list_are_gaps():
     masked = np.ma.masked_array([1.0, 2, 99, 4, 5, 6], [0, 0, 1, 0, 0, 0])
     assert_allclose(fs.psi([masked]), fs.psi(masked.filled(np.nan)))
+
+
+@pytest.mark.parametrize("ord", [1, 2, np.inf])
+def test_eigenvectors_at_right_angles(ord):
+    series = np.random.default_rng(4).integers(0, 2, (3, 1000))
+    want = [
+        fs.distance(series[:, :16], series[:, i : i + 16], "eigenvectors", ord=ord)
+        for i in range(985)
+    ]
+    assert_allclose(fs.profile(series[:, :16], series, "eigenvectors", ord=ord), want, rtol=1e-8)
+
+
+@pytest.mark.parametrize("metric", ["mahalanobis", "eros"])
+def test_a_fit_to_a_series_that_starts_minute(noise, metric):
+    series = noise.reshape(2, -1)
+    quiet = np.hstack([1e-170 * series, series])
+    got, want = (
+        fs.profile(series[:, :5], each, metric)[-99:]
+        for each in (quiet, np.hstack([0 * series, series]))
+    )
+    assert_allclose(got, want, rtol=1e-8)

@@ -63,7 +63,7 @@ def test_a_short_curve_is_drawn_sample_by_sample_with_its_gaps(ax):
 
 @pytest.mark.parametrize("piece", [3, 1000, 1 << 20])
 def test_the_envelope_holds_each_bins_extremes_wherever_the_pieces_end(ax, monkeypatch, piece):
-    monkeypatch.setattr(plot, "_PIECE_VALUES", piece)
+    monkeypatch.setattr(plot.canvas, "PIECE_VALUES", piece)
     values = np.random.default_rng(0).standard_normal(13_995)
     values[100:130], values[500], values[900] = np.nan, np.inf, -np.inf
     bins = np.ma.masked_invalid(np.append(values, [np.nan] * 5)).reshape(2000, 7)
@@ -198,7 +198,7 @@ def test_a_small_matrix_is_drawn_and_written_cell_by_cell(ax):
 
 
 def test_a_large_matrix_is_averaged_and_keeps_its_indices(ax, monkeypatch):
-    monkeypatch.setattr(plot, "_PIECE_VALUES", 50_000)
+    monkeypatch.setattr(plot.comparisons, "PIECE_VALUES", 50_000)
     values = np.random.default_rng(0).random((3000, 1200))
     values[0, 0] = np.nan
     [image] = plot.matrix(values, ax=ax).images

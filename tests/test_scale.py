@@ -156,3 +156,51 @@ def test_watch_checks_its_arguments_at_once():
         fs.watch([1, 2], [], "mahalanobis", max_distance=1)
     with pytest.raises(TypeError, match="max_distance"):
         fs.watch([1, 2], [], max_distance=None)
+
+
+@pytest.mark.parametrize("library", ["hdf5", "zarr"])
+def test_time_first_data(library, recording, tmp_path):
+    if library == "zarr":
+        stored = zarr.create_array(tmp_path / "x", data=recording.T, chunks=(50_000, 1))
+    else:
+        stored = h5py.File(tmp_path / "x", "w").create_dataset("x", data=recording.T)
+    with pytest.raises(ValueError, match=r"transposed\(series\)"):
+        fs.search(recording[:, :99], stored)
+    assert fs.search(recording[:, 5000:5099], fs.transposed(stored)).start == [5000]
+    assert_allclose(fs.delay_matrix(fs.transposed(stored), max_lag=50).lag[0], [0, 9], atol=0.01)
+
+
+def test_a_damaged_collection(tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((2000, 64)))
+    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
+    os.truncate(tmp_path / "x.npy", 4096)
+    with pytest.raises(OSError, match="X is truncated"):
+        fs.neighbors(mapped)
+
+    class OneRow:
+        shape, dtype = (6, 4), np.dtype(float)
+
+        def __getitem__(self, cases):
+            return np.ones((1, 4))
+
+    with pytest.raises(ValueError, match="cases 0 to 6"):
+        fs.pairwise(OneRow())
+
+
+def peak_bytes(call):
+    call()
+    tracemalloc.start()
+    call()
+    return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
+
+
+def test_many_queries_need_little_memory_each():
+    rng = np.random.default_rng(0)
+    queries, series = rng.standard_normal((500, 64)), rng.standard_normal(100_000)
+    assert peak_bytes(lambda: fs.search_many(queries, series, normalize=True))[0] < 60 << 20
+
+
+def test_neighbors_do_not_hold_a_far_larger_reference_set():
+    Y = np.random.default_rng(0).integers(-99, 99, (30_000, 128), np.int16)
+    assert peak_bytes(lambda: fs.neighbors(Y[:1100], Y))[0] < Y.nbytes
+    assert_array_equal(fs.neighbors(Y[-1100:], Y, k=2).index[:, 0], np.arange(28_900, 30_000))

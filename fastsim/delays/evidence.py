@@ -63,7 +63,7 @@ def z_score(spectra: Spectra, peak: Peak) -> float:
         return z
     x_gain = levels[welch.X_GAIN] * np.sqrt(weights / (levels[welch.FLAT] + 1e-300))
     y_gain = weights / (x_gain + 1e-300) * turned
-    waves = np.empty((2, len(spectra.x), spectra.size), spectra.signals[0].dtype)
+    waves: NDArray = np.empty((2, len(spectra.x), spectra.size), spectra.signals[0].dtype)
     fft.inverse(spectra.x * x_gain, waves[0])
     fft.inverse(spectra.y * y_gain, waves[1])
     ratio = welch.burstiness(*waves.view(np.float64))

@@ -29,7 +29,7 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    """Weighs peaks on the spectra of `tested`, or on `plain` if the overlap is short or `in_time`."""
+    """Weighs peaks on `tested` spectra, or for a short overlap or `in_time` on `plain`."""
 
     def __init__(
         self,

@@ -171,7 +171,7 @@ def pearson_curve(x: Signal, y: Signal, span: LagRange, pool: Pool) -> tuple[NDA
         return real + 1j * imaginary if y.is_complex else real.copy(), count.astype(np.int32)
 
     reads = [(y, span.low, span.low + x.length)]
-    parts, counts = zip(
+    parts, shared = zip(
         *passes.listed(task, reads, spans(span.size, tiles.TILE_LENGTH // 2), pool), strict=True
     )
-    return np.concatenate(parts, out=r), np.concatenate(counts)
+    return np.concatenate(parts, out=r), np.concatenate(shared)

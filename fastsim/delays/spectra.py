@@ -61,7 +61,7 @@ def band_mask(size: int, is_complex: bool, band: Band | None) -> NDArray:
 
 def response(signal: Signal, size: int) -> NDArray:
     """What the signal's filter does to each bin, apart from its scale."""
-    taps = np.zeros((1, size), signal.dtype)
+    taps: NDArray = np.zeros((1, size), signal.dtype)
     taps[0, signal.lead - np.arange(len(signal.taps))] = signal.taps * signal.deviation
     return fft.forward(taps)[0]
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import samples
+from . import storage
 from .series import Series, as_numbers, check_type, copy_as_rows, is_sliceable
 
 
@@ -15,6 +16,8 @@ class Cases:
     def __init__(self, data: Any, name: str, *, allow_complex: bool, first: int = 0) -> None:
         self.name, self._first = name, first  # `first` numbers the cases of an excerpt
         self._series: list[Series] = []
+        if getattr(data, "dtype", None) == np.dtype(object) and data.ndim == 1:
+            data = list(data)
         if _is_uneven(data):
             self._series = [
                 Series(case, f"{name}[{index}]", allow_complex=True)
@@ -27,15 +30,18 @@ class Cases:
             self.count, self.channels = len(self._series), channels[0]
             self.lengths = sorted({each.length for each in self._series})
         else:
-            if isinstance(data, np.ndarray) or not is_sliceable(data):
+            if isinstance(data, np.ndarray) or hasattr(data, "to_numpy") or not is_sliceable(data):
                 data = as_numbers(data, name)
             shape, self.dtype = tuple(data.shape), np.dtype(data.dtype)
+            storage.check_sizes_known(shape, name)
+            if isinstance(data, np.ndarray):
+                storage.check_mapping(data, name)
             if 0 in shape:
                 raise ValueError(f"{name} is empty: its shape is {shape}.")
             if len(shape) not in (2, 3):
                 raise ValueError(
-                    f"{name} must have shape (cases, time) or (cases, channels, time), not {shape}. "
-                    f"For one series, pass [{name}]."
+                    f"{name} must have shape (cases, time) or (cases, channels, time), not "
+                    f"{shape}. For one series, pass [{name}]."
                 )
             self.count, self.channels = shape[0], shape[1] if len(shape) == 3 else 1
             self.lengths = [shape[-1]]
@@ -53,7 +59,8 @@ class Cases:
                 series.parts = self.parts
                 series.read(0, length, rows)
         else:
-            block = np.asanyarray(self.data[start:stop])
+            shape, place = (stop - start, *self.data.shape[1:]), f"cases {start} to {stop}"
+            block = storage.fetch(self.data, slice(start, stop), shape, self.name, place)
             copy_as_rows(block.reshape(-1, self.channels, length), out, self.parts)
         if samples.has_gaps(out.reshape(1, -1)):
             case, row, index = np.argwhere(~np.isfinite(out))[0]
@@ -67,8 +74,6 @@ class Cases:
 
 def _is_uneven(data: Any) -> bool:
     """Whether `data` is a list of series that NumPy cannot, or would wrongly, stack."""
-    if isinstance(data, np.ndarray) and data.dtype.kind == "O" and data.ndim == 1:
-        data = list(data)
     if not (isinstance(data, list | tuple) and all(hasattr(case, "__len__") for case in data)):
         return False
     if any(hasattr(case, "columns") for case in data):

@@ -31,7 +31,8 @@ class _Description:
 
     def cut(self, block: Any, origin: int, size: int, start: int, stop: int) -> NDArray:
         block = np.asanyarray(block)
-        storage.checked_block(block, (*self.shape[:-1], size), self.name, origin)
+        place = f"samples {origin} to {origin + size}"
+        storage.check_block(block, (*self.shape[:-1], size), self.name, place)
         return block[..., max(start - origin, 0) : stop - origin]
 
     def assemble(self, start: int, *blocks: NDArray) -> Series:
@@ -66,7 +67,7 @@ class Chunks:
         return [*edges, total]
 
     def stretch(self, start: int, stop: int) -> Any:
-        """A task that gives the series, of which it holds only the samples from `start` to `stop`."""
+        """A task that gives the series, holding only the samples from `start` to `stop`."""
         start, stop = max(start, 0), min(stop, self._series.length)
         blocks = []
         if start < stop and not self._series.is_lazy:

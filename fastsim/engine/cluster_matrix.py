@@ -19,14 +19,12 @@ _CASES_A_CHUNK = 4096  # of a collection in memory that meets a Dask one
 class _Part(NamedTuple):
     cases: Any  # a task
     start: int
-    count: int
+    size: int
 
 
 def _excerpt(name: str, parts: int, start: int, shape: tuple[int, ...] | None, block: Any) -> Cases:
-    if shape and np.shape(block) != shape:
-        raise ValueError(
-            f"{name} gave a block of shape {np.shape(block)} at case {start}, not {shape}."
-        )
+    if shape:
+        storage.check_block(block, shape, name, f"cases {start} to {start + shape[0]}")
     cases = Cases(block, name, allow_complex=True, first=start)
     cases.parts = parts
     return cases
@@ -36,7 +34,7 @@ def _parts(cases: Cases) -> list[_Part]:
     data, parts, start = cases.data, [], 0
     if storage.is_dask(data):
         blocks = data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed().ravel()
-        sized = [
+        sized: list[tuple] = [
             (block, count, (count, *data.shape[1:]))
             for block, count in zip(blocks, data.chunks[0], strict=True)
         ]
@@ -54,7 +52,7 @@ def _parts(cases: Cases) -> list[_Part]:
 
 
 def matrix(left: Cases, right: Cases, block: Callable[..., NDArray], dtype: type) -> Any:
-    """A Dask array of `block(rows, columns)`, or on the diagonal of one collection `block(rows)`."""
+    """A Dask array of `block(rows, columns)`, or on a collection's diagonal `block(rows)`."""
     rows = _parts(left)
     columns = rows if left is right else _parts(right)
     cells: list[list[Any]] = []
@@ -66,9 +64,7 @@ def matrix(left: Cases, right: Cases, block: Callable[..., NDArray], dtype: type
                 continue
             sides = [row.cases] if row is column else [row.cases, column.cases]
             cells[i].append(
-                dask.array.from_delayed(
-                    cluster.task(block, *sides), (row.count, column.count), dtype
-                )
+                dask.array.from_delayed(cluster.task(block, *sides), (row.size, column.size), dtype)
             )
     return dask.array.block(cells)
 

@@ -38,7 +38,8 @@ def _tasks(function: Any, series: Series, lengths: Sequence[int]) -> list[tuple[
 
 
 def _span_profile(query: Query, start: int, stop: int, held: Series) -> NDArray:
-    part, out = held.excerpt(start, stop + query.length - 1), np.empty(stop - start, query.dtype)
+    part = held.excerpt(start, stop + query.length - 1)
+    out: NDArray = np.empty(stop - start, query.dtype)
     scan.fill_profile(query.probe(part.length), part, out, SERIAL)
     return out
 

@@ -90,7 +90,7 @@ class Nearest(NamedTuple):
 def _blocks(
     a_count: int, b_count: int, first_diagonal: int, length: int, channels: int
 ) -> Iterator[tuple[int, int, int, int]]:
-    """Rows, and diagonals, nearest first. A block's first sums cost as much as `length` / 4 rows."""
+    """Rows, and diagonals, nearest first. A block's first sums cost like `length` / 4 rows."""
     height = min(max(tiles.TILE_LENGTH // 64, 8 * length), a_count)
     cells = min(max(a_count * b_count // 64, 8 * tiles.TILE_LENGTH), 128 * tiles.TILE_LENGTH)
     width = whole_lanes(max(cells // (channels * (height + length)), 1))

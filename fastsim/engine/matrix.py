@@ -67,7 +67,7 @@ BlockValues = Callable[[Any, int, int, int, Scratch], NDArray]
 
 
 def is_lopsided(few: Cases, many: Cases) -> bool:
-    return many.count > _LOPSIDED * few.count and few.count < _MOST_COLUMNS
+    return many.count > _LOPSIDED * few.count
 
 
 def _block_shape(cases: Cases, grid: Grid) -> tuple[int, int]:
@@ -178,21 +178,29 @@ def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: int
 
 def nearest_to_grid(cases: Cases, grid: Grid, best: Best, pool: Pool) -> None:
     """Find the best of many `cases` for each of the few queries that the grid holds."""
+    height, width = _block_shape(cases, grid)
 
-    def task(start: int, stop: int, scratch: Scratch) -> tuple[NDArray, ...]:
-        rows = grid.rows(cases, start, stop, scratch)
-        if rows.has_fast_path:
-            bounds = scratch.array("bounds", (2, stop - start, whole_lanes(grid.count)))
-            rows.bracket(0, bounds)
-            by_query = scratch.array("by query", (2, grid.count, whole_lanes(stop - start)))
-            by_query[:, :, : stop - start] = bounds[:, :, : grid.count].transpose(0, 2, 1)
-            # The worst key so far only ever falls, so it is safe to read while others merge.
-            known = Best.empty(*best.keys.shape)
-            known.keys[:] = best.keys[:, :1]
-            j, i = _shortlist(by_query, stop - start, known, scratch).copy()
-        else:
-            i, j = np.divmod(np.arange((stop - start) * grid.count), grid.count)
-        return j, i + start, rows.keys(i, j)
+    def candidates(rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> NDArray:
+        if not rows.has_fast_path:
+            return np.indices((last - first, count)).reshape(2, -1)
+        bounds = scratch.array("bounds", (2, count, whole_lanes(last - first)))
+        rows.bracket(first, bounds)
+        by_query = scratch.array("by query", (2, last - first, whole_lanes(count)))
+        by_query[:, :, :count] = bounds[:, :, : last - first].transpose(0, 2, 1)
+        # The worst key so far only ever falls, so it is safe to read while others merge.
+        known = Best.empty(last - first, best.keys.shape[1])
+        known.keys[:] = best.keys[first:last, :1]
+        return _shortlist(by_query, count, known, scratch)
 
-    edges = spans(cases.count, _block_shape(cases, grid)[0])
-    pool.run(task, edges, lambda found: nearest.offer_all(*found, *best), "cases")
+    def task(start: int, stop: int, scratch: Scratch) -> list[tuple[NDArray, ...]]:
+        rows, found = grid.rows(cases, start, stop, scratch), []
+        for first, last in _column_spans(0, grid.count, width):
+            query, case = candidates(rows, stop - start, first, last, scratch)
+            found.append((query + first, case + start, rows.keys(case, query + first)))
+        return found
+
+    def collect(found: list[tuple[NDArray, ...]]) -> None:
+        for each in found:
+            nearest.offer_all(*each, *best)
+
+    pool.run(task, spans(cases.count, height), collect, "cases")

@@ -5,10 +5,11 @@ several threads, and Ctrl-C.
 """
 
 import contextlib
+import functools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import Any
 
 from . import checks
@@ -16,10 +17,21 @@ from .scratch import Scratch
 
 Task = Callable[[int, int, Scratch], Any]
 
+_MOST_THREADS = 1024
 _LEAD = 4  # how many spans each worker may run ahead of the first unfinished one
 
 
 _serving = threading.local()
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    """Threads start as calls need them, and stay, since starting one takes a small job's time."""
+    return ThreadPoolExecutor(_MOST_THREADS, "fastsim")
+
+
+if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=_threads.cache_clear)
 
 
 def checkpoint() -> None:
@@ -75,14 +87,15 @@ class Pool:
         workers = min(self.workers, len(edges) - 1)
         with self.meter(edges[-1] - edges[0], unit) as advance:
             queue = _Queue(task, edges, collect, advance, _LEAD * workers)
-            with ThreadPoolExecutor(max(workers - 1, 1)) as threads:
-                try:
-                    helpers = [threads.submit(queue.work) for _ in range(workers - 1)]
-                    queue.work()
-                    for helper in helpers:
+            helpers = [_threads().submit(queue.work) for _ in range(workers - 1)]
+            try:
+                queue.work()
+                for helper in helpers:
+                    if not helper.cancel():
                         helper.result()
-                finally:
-                    queue.stop()
+            finally:
+                queue.stop()
+                wait([helper for helper in helpers if not helper.cancel()])
 
     def split(self, task: Task, total: int, step: int, scratch: Scratch) -> None:
         """`run` on steps of `range(total)`, from inside a task that holds `scratch`."""

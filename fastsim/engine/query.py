@@ -1,4 +1,4 @@
-"""A checked query, with the rule that picks its matches. It is small, and can be sent to workers."""
+"""A checked query, with the rule that picks its matches. Both can be sent to workers."""
 
 import functools
 import math
@@ -61,7 +61,7 @@ class Query:
         return kind(compute, rule.k, self.measure.key_limit(rule.max_distance), rule.exclusion)
 
     def matches(self, rule: Rule, picks: Candidates) -> tuple[NDArray, NDArray]:
-        """The starts and distances of the picks that, as reported, lie within the rule's distance."""
+        """The starts and distances of the picks whose distance, as reported, the rule allows."""
         with np.errstate(over="ignore"):
             distance = self.measure.distances(picks.low).astype(self.dtype, copy=False)
             within = distance <= rule.max_distance

@@ -18,6 +18,7 @@ from .storage import shared_output
 from .tiles import Tile
 
 _GATHERED_SAMPLES = 1 << 15
+_MANY_QUERIES = 32
 _WORTH_A_TILE = 1 << 19  # sample comparisons
 
 
@@ -100,16 +101,21 @@ def tile_profile(probe: Probe, tile: Tile, count: int) -> NDArray:
     return probe.distances(_tile_keys(probe, tile, count, retry=True))
 
 
-def tile_candidates(probe: Probe, tile: Tile, start: int, count: int, limit: float) -> Candidates:
-    """Those of the tile's first `count` windows whose keys are below `limit`."""
+def tile_candidates(
+    probe: Probe, tile: Tile, start: int, count: int, selector: Selector
+) -> Candidates:
+    """Those of the tile's first `count` windows that may yet be picked."""
     if count <= 0:
         return NO_CANDIDATES
+    limit = selector.limit
     bounds = _bounds(probe, tile, limit)
     starts = tile.array("starts", tile.span, dtype=np.int64)
     found = brackets.shortlist(bounds, count, limit, starts)
     if not found:
         return NO_CANDIDATES
-    candidates = Candidates(starts[:found], bounds[LOW, :found], bounds[HIGH, :found])
+    candidates = selector.thinned(
+        Candidates(starts[:found], bounds[LOW, :found], bounds[HIGH, :found])
+    )
     candidates.refine(candidates.high >= limit, functools.partial(direct_keys, probe, tile.rows))
     candidates = candidates.take(candidates.low < limit)
     np.add(candidates.start, start, out=candidates.start)
@@ -148,9 +154,8 @@ def select(
         for probe, selector in jobs:
             checkpoint()
             count = min(stop, series.length - probe.length + 1) - start
-            found.append(
-                (tile_candidates(probe, tile, origin + start, count, selector.limit), origin + stop)
-            )
+            candidates = tile_candidates(probe, tile, origin + start, count, selector)
+            found.append((candidates, origin + stop))
         return found
 
     def collect(found: list[tuple[Candidates, int]]) -> None:
@@ -159,5 +164,7 @@ def select(
 
     # Small first tiles find a limit early, so that few windows are computed with none.
     first_step = longest.first_tile if any(selector.k for selector in selectors) else None
+    if len(jobs) > _MANY_QUERIES:  # each may have a tile's worth of candidates waiting
+        first_step = max((first_step or longest.tile_length) * _MANY_QUERIES // len(jobs), 1024)
     total = total or series.length - jobs[0][0].length + 1
     pool.run(task, spans(total, longest.tile_length, first_step), collect)

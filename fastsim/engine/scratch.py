@@ -11,6 +11,11 @@ _CACHE_LINE = 64
 _idle: list["Scratch"] = []
 
 
+def release() -> None:
+    """Give back the work arrays that are kept for later calls."""
+    _idle.clear()
+
+
 class Scratch:
     """Named arrays that belong to one thread inside `with Scratch.borrow()`."""
 

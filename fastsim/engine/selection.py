@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..jit import greedy
 
+_MANY = 2048
 _PATIENT_ROUNDS = 4  # of computing only the doubtful candidates, before computing them all
 
 
@@ -74,6 +75,21 @@ class Selector:
             horizon = int(records.start[-1]) - 2 * self._exclusion * (self.k + 1)
             while self._chain and int(self._chain[0].start[-1]) < horizon:
                 del self._chain[0]
+
+    def thinned(self, candidates: Candidates) -> Candidates:
+        """Without those that k others rule out, whatever comes before or after. Any thread may ask.
+
+        One pick removes at most one of several windows that are two exclusions apart.
+        """
+        if self.k is None or len(candidates.start) < _MANY:
+            return candidates
+        firsts = np.arange(candidates.start[0], candidates.start[-1] + 1, 2 * self._exclusion)
+        edges = candidates.start.searchsorted(firsts)
+        filled = np.diff(edges, append=len(candidates.start)) > 0
+        best = np.where(filled, np.minimum.reduceat(candidates.high, edges), np.inf)[::2]
+        if len(best) < self.k:
+            return candidates
+        return candidates.take(candidates.low <= np.partition(best, self.k - 1)[self.k - 1])
 
     def finish(self) -> None:
         """No more candidates will come."""

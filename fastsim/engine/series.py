@@ -1,6 +1,5 @@
 """One series, of any type and layout, read a slice at a time as rows of float64."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -86,11 +85,9 @@ class Series:
         shape = tuple(data.shape)
         if len(shape) not in (1, 2):
             raise ValueError(f"{name} must have shape (time,) or (channels, time), not {shape}.")
-        if math.isnan(sum(shape)):
-            raise ValueError(f"{name} has chunks of unknown size. Call its compute_chunk_sizes().")
         if 0 in shape:
             raise ValueError(f"{name} is empty: its shape is {shape}.")
-        self.channels, self.length = (1, *map(int, shape))[-2:]
+        self.channels, self.length = (1, *shape)[-2:]
         self.is_complex = self.dtype.kind == "c"
         check_type(self.dtype, name, allow_complex)
         self.parts = 2 if self.is_complex else 1
@@ -101,6 +98,7 @@ class Series:
             if data.base is not None:
                 storage.check_mapping(data, name)
         else:
+            storage.check_sizes_known(shape, name)
             self._stored, self.is_lazy = storage.Stored(data, name), storage.is_dask(data)
 
     @property
@@ -111,9 +109,10 @@ class Series:
         """Raise if this long series has more channels than samples, and many or is `suspect`."""
         many = suspect or self.channels > _MOST_CHANNELS_UNQUESTIONED
         if self.channels > self.length and many:
+            mend = f"{self.name}.T" if hasattr(self.data, "T") else f"transposed({self.name})"
             raise ValueError(
                 f"{self.name} has {self.channels} channels of {self.length} samples, so it looks "
-                f"transposed. Time is the last axis: pass {self.name}.T."
+                f"transposed. Time is the last axis: pass {mend}."
             )
 
     def _slice(self, start: int, stop: int) -> NDArray:

@@ -1,5 +1,6 @@
 """Reading series that are not in memory: memory maps, HDF5, Zarr, Dask and their like."""
 
+import math
 import mmap
 import threading
 from collections.abc import Sequence
@@ -39,10 +40,10 @@ class Stored:
         chunk = (getattr(data, "chunks", None) or [None])[-1]
         self._block = 0
         if isinstance(chunk, int):
-            chunk_bytes = chunk * self._channels * np.dtype(data.dtype).itemsize
-            chunks = max(_BLOCK_BYTES // chunk_bytes, 1)
-            self._block = chunk * chunks if chunk_bytes <= _CACHE_BYTES else 0
-            self._most = max(_CACHE_BYTES // (chunk_bytes * chunks), 2)
+            sample_bytes = self._channels * np.dtype(data.dtype).itemsize
+            whole_chunks = chunk * max(_BLOCK_BYTES // (chunk * sample_bytes), 1)
+            self._block = min(whole_chunks, _CACHE_BYTES // 2 // sample_bytes)
+            self._most = _CACHE_BYTES // max(self._block * sample_bytes, 1)
         self._cache: dict[int, list] = {}
         self._lock = threading.Lock()
 
@@ -59,7 +60,7 @@ class Stored:
 
     def _cached(self, index: int) -> NDArray:
         with self._lock:
-            entry = self._cache[index] = self._cache.pop(index, None) or [threading.Lock(), None]
+            entry = self._cache[index] = self._cache.pop(index, [threading.Lock(), None])
             if len(self._cache) > self._most:
                 del self._cache[next(iter(self._cache))]
         with entry[0]:
@@ -70,17 +71,25 @@ class Stored:
             return entry[1]
 
     def _fetch(self, start: int, stop: int) -> NDArray:
-        shape = self._data.shape
-        try:
-            block = self._data[
-                (slice(None), slice(start, stop)) if len(shape) == 2 else slice(start, stop)
-            ]
-            block = np.asanyarray(block.compute() if is_dask(block) else block)
-        except Exception as error:
-            raise OSError(
-                f"{self._name} could not be read at samples {start} to {stop}: {error}"
-            ) from error
-        return checked_block(block, (*shape[:-1], stop - start), self._name, start)
+        shape, time = self._data.shape, slice(start, stop)
+        index, place = (
+            (slice(None), time) if len(shape) == 2 else time,
+            f"samples {start} to {stop}",
+        )
+        return fetch(self._data, index, (*shape[:-1], stop - start), self._name, place).reshape(
+            -1, stop - start
+        )
+
+
+def fetch(data: Any, index: Any, shape: tuple[int, ...], name: str, place: str) -> NDArray:
+    """`data[index]` in memory, or an error that names the `place`."""
+    try:
+        block = data[index]
+        block = np.asanyarray(block.compute() if is_dask(block) else block)
+    except Exception as error:
+        raise OSError(f"{name} could not be read at {place}: {error}") from error
+    check_block(block, shape, name, place)
+    return block
 
 
 def join_in_time(parts: Sequence[NDArray]) -> NDArray:
@@ -88,14 +97,37 @@ def join_in_time(parts: Sequence[NDArray]) -> NDArray:
     return (np.ma.concatenate if masked else np.concatenate)(parts, axis=-1)
 
 
-def checked_block(block: NDArray, shape: tuple[int, ...], name: str, start: int) -> NDArray:
-    """The block as `(channels, time)`, if it has the `shape` that was asked for."""
-    if block.shape != shape:
+def check_block(block: Any, shape: tuple[int, ...], name: str, place: str) -> None:
+    if np.shape(block) != shape:
         raise ValueError(
-            f"{name} gave a block of shape {block.shape} for samples {start} to "
-            f"{start + shape[-1]}, not {shape}. It may be truncated."
+            f"{name} gave a block of shape {np.shape(block)} for {place}, not {shape}. "
+            "It may be truncated."
         )
-    return block.reshape(-1, shape[-1])
+
+
+def check_sizes_known(shape: tuple[int, ...], name: str) -> None:
+    if math.isnan(sum(shape)):
+        raise ValueError(f"{name} has chunks of unknown size. Call its compute_chunk_sizes().")
+
+
+class Transposed:
+    """A time-first array, such as an HDF5 data set, seen as `(channels, time)`."""
+
+    def __init__(self, data: Any) -> None:
+        self._data, self.shape, self.dtype = data, tuple(data.shape)[::-1], data.dtype
+        self.chunks = (getattr(data, "chunks", None) or ())[::-1]
+
+    def __getitem__(self, index: tuple) -> NDArray:
+        return np.asanyarray(self._data[index[::-1]]).T
+
+
+def transposed(data: Any) -> Any:
+    """A `(time, channels)` array as `(channels, time)`, without reading it.
+
+    HDF5 data sets and Zarr arrays have no `.T`. This stands in for it in the calls that take a
+    long series.
+    """
+    return data.T if hasattr(data, "T") else Transposed(data) if len(data.shape) == 2 else data
 
 
 class Held:

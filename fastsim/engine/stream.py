@@ -17,7 +17,7 @@ _MOST_TILES = 16  # in the buffer, so that a huge block needs no more memory tha
 
 
 class Stream:
-    """Holds the samples that unscored windows need, and scores them once that can settle a match."""
+    """Holds the samples that unscored windows need, and scores them when that may settle one."""
 
     def __init__(self, query: Query, rule: Rule, parts: int, block_length: int, pool: Pool) -> None:
         self._query, self._rule, self._parts, self._pool = query, rule, parts, pool
@@ -40,7 +40,7 @@ class Stream:
         return scan.direct_keys(self._probe, self._buffer, starts - self._origin)
 
     def push(self, block: NDArray) -> Iterator[tuple[int, float]]:
-        """Take a `(channels, time)` block, and give the start and distance of each match that it settles."""
+        """Take a `(channels, time)` block, and give each settled match's start and distance."""
         done, length = 0, block.shape[1]
         while done < length:
             count = min(length - done, self._most - self._filled)

@@ -21,7 +21,7 @@ BASE, NORM, TOP_INVERSE, NEAR_NORM, NEAR_INVERSE = range(5)
 among its channels; and the same among it and the other windows of its lanes."""
 
 NEAR = 1e-5
-"""Normalised scores, 1 − r, below this are computed directly: the sum leaves them too few digits."""
+"""Normalised scores, 1 − r, below this are computed directly: sums leave them too few digits."""
 _NOISE = 1e-21  # a score that only rounding could improve on
 _TOLERANCE = 2e-10
 _CANCELLED = 1e-4  # of the largest plain sum since the last fresh one

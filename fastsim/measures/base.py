@@ -95,7 +95,8 @@ class Measure:
         if len(cases.lengths) > 1:
             return self.stack([self.features(cases.read(i, i + 1)) for i in range(start, stop)])
         shape = stop - start, self.layout.rows, cases.lengths[0]
-        return self.features(cases.read(start, stop, scratch and scratch.array("cases", shape)))
+        out = scratch.array("cases", shape) if scratch else None
+        return self.features(cases.read(start, stop, out))
 
     def stack(self, features: list[NDArray]) -> NDArray:
         """One array of the features of series of unequal length."""

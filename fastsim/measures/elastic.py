@@ -43,8 +43,8 @@ class Dtw(Measure):
         self.cells = layout.size * min(2 * self.reach + 1, layout.length)
         if self.cells > MOST_CELLS:
             raise ValueError(
-                f"dtw on {layout.length:,} samples with radius={radius} fills {self.cells:.0e} cells, "
-                f"and the limit is {MOST_CELLS:.0e}. Set a smaller radius."
+                f"dtw on {layout.length:,} samples with radius={radius} fills "
+                f"{self.cells:.0e} cells, and the limit is {MOST_CELLS:.0e}. Set a smaller radius."
             )
         self.direct_cost += 12 * self.cells
         self.rounding = (2 * layout.size + 64) * EPSILON

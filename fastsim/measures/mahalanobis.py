@@ -97,17 +97,22 @@ class Mahalanobis(Measure):
 
 def _covariance(batches: Iterator[NDArray], size: int) -> tuple[NDArray, float]:
     """The sample covariance in a unit that keeps it in range, and that unit."""
-    count, unit, mean, scatter = 0, 1.0, np.zeros(size), np.zeros((size, size))
+    count, unit, mean, scatter = 0, 0.0, np.zeros(size), np.zeros((size, size))
     origin: Any = None
     for batch in batches:
         vectors = batch.reshape(len(batch), size)
         if origin is None:
             origin = vectors[0].copy()
-            unit = samples.peak(vectors) or 1.0
+        if (peak := samples.peak(vectors) or 1e-300) > unit:
+            mean, scatter, unit = mean * (unit / peak), scatter * (unit / peak) ** 2, peak
         vectors = (vectors - origin) / unit
         step = (centre := vectors.mean(axis=0)) - mean
         vectors -= centre
         share = len(vectors) / (count + len(vectors))
         scatter += vectors.T @ vectors + count * share * np.outer(step, step)
         count, mean = count + len(vectors), mean + share * step
-    return scatter / max(count - 1, 1), unit
+    if count < 2:
+        raise ValueError(
+            f"The covariance of {count} gap-free series is singular at any shrinkage=. Pass cov=."
+        )
+    return scatter / (count - 1), unit

@@ -104,6 +104,10 @@ class Covariance(MatrixNorm):
     def features(self, cases: NDArray) -> NDArray:
         return self.from_covariances(self.covariances(cases))[0]
 
+    def is_steady(self, query: NDArray, features: NDArray) -> NDArray | bool:
+        """Where a small error in the features makes only a small one in the key."""
+        return True
+
     def window_covariances(self, tile: Tile) -> tuple[NDArray, NDArray]:
         """Every window's covariances in O(1) each, and a bound on their error; NaN if unknown."""
         length, planes = self.layout.length, tile.statistics(self.layout.length).planes
@@ -139,7 +143,7 @@ class CovarianceProbe(Probe):
             index = np.arange(tile.span)
             keys = self.measure.compare(self.features, 0 * index, features, index)
             error = error * magnification * len(tile.rows) + 1e-13 * keys
-            known = error < np.inf
+            known = (error < np.inf) & self.measure.is_steady(self.features, features)
             bounds[LOW] = np.where(known, np.maximum(keys - error, 0), 0)
             bounds[HIGH] = np.where(known, keys + error, np.inf)
 
@@ -157,6 +161,13 @@ class Eigenvectors(Covariance):
             magnification = 2 / np.diff(values, axis=1).min(axis=1, initial=np.inf)
         return np.ascontiguousarray(vectors[:, :, ::-1]), magnification
 
+    def is_steady(self, query: NDArray, features: NDArray) -> NDArray | bool:
+        # Rounding picks the sign of two vectors at right angles, and these norms jump with it.
+        return (
+            self.kind == matrix_norms.FROBENIUS
+            or np.abs((query * features).sum(axis=1)).min(axis=1) > 1e-6
+        )
+
 
 class Eros(Eigenvectors):
     """With weights that sum to 1, 2 − 2·Σ w·|⟨a, b⟩| is Σ w·|a ∓ b|², which does not cancel."""
@@ -168,7 +179,8 @@ class Eros(Eigenvectors):
             given = as_numbers(weights, "weights")
             if given.shape != (layout.channels,):
                 raise ValueError(
-                    f"weights must have shape {(layout.channels,)}, one for each channel, not {given.shape}."
+                    f"weights must have shape {(layout.channels,)}, one for each channel, "
+                    f"not {given.shape}."
                 )
             if given.dtype.kind == "c" or not (0 < given.sum() < np.inf and given.min() >= 0):
                 raise ValueError(f"weights must be finite, at least 0 and not all 0, not {given}.")
@@ -180,8 +192,9 @@ class Eros(Eigenvectors):
 
     def fit(self, reference: Reference) -> None:
         total, unit = np.zeros(self.layout.channels), 0.0
-        plain = Covariance(self.layout, self.normalize)
+        plain = Covariance(self.layout, False)
         for batch in reference.batches(Measure(self.layout, self.normalize)):
-            unit = unit or float(np.abs(batch).max())
+            if (peak := float(np.abs(batch).max())) > unit:
+                total, unit = total * (unit / peak) ** 2, peak
             total += np.linalg.eigvalsh(plain.covariances(batch / (unit or 1))).sum(axis=0)
         self._set_weights(total[::-1])

@@ -1,0 +1,108 @@
+"""Runs, compares and reports the benchmarks.
+
+python bench/run.py save NAME [--size full] [--one-core] [pytest options]
+python bench/run.py compare OLD NEW [pytest options]      saved names, or commits
+python bench/run.py report NAME                           rewrites the figures in the docs
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SAVED = ROOT / ".benchmarks"
+LEAST_CHANGE = 0.15  # what the best times of two runs differ by on a busy machine
+THREAD_LIMITS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"
+
+
+def path_of(name, one_core=False):
+    return SAVED / f"{name}{'.one-core' * one_core}.json"
+
+
+def save(name, options, *, one_core=False, package=ROOT):
+    """Run this checkout's benchmarks on the fastsim in the folder `package`."""
+    SAVED.mkdir(exist_ok=True)
+    environment = os.environ | {"PYTHONPATH": str(package)}
+    command = [sys.executable, "-P", "-m", "pytest", "-q", "--benchmark-quiet", "bench"]
+    command += [f"--benchmark-json={path_of(name, one_core)}", *options]
+    if one_core:
+        environment |= dict.fromkeys(THREAD_LIMITS, "1")
+        command = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *command]
+    return subprocess.run(command, cwd=ROOT, env=environment).returncode
+
+
+def load(name, one_core=False):
+    """The machine, and each case by its label."""
+    run = json.loads(path_of(name, one_core).read_text())
+    cases = {}
+    for case in run["benchmarks"]:
+        notes = case["extra_info"]
+        cases[notes["label"]] = notes | {"file": case["fullname"].split("::")[0]} | case["stats"]
+    return run["machine_info"], cases
+
+
+def saved_or_run(name, options):
+    if not path_of(name).exists():
+        revision = ["git", "rev-parse", "--short", "--verify", f"{name}^{{commit}}"]
+        found = subprocess.run(revision, cwd=ROOT, capture_output=True, text=True)
+        if found.returncode:
+            sys.exit(f"{name} is neither a saved run nor a commit.")
+        name = found.stdout.strip()
+        with tempfile.TemporaryDirectory() as folder:
+            archive = subprocess.check_output(["git", "archive", name, "fastsim"], cwd=ROOT)
+            subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+            save(name, options, package=folder)
+    return load(name)
+
+
+def slowdowns(old, new):
+    """The cases whose best time is worse than both the old run's spread and LEAST_CHANGE allow."""
+    for label in old.keys() & new.keys():
+        before, after = old[label], new[label]
+        if after["min"] > max(before["min"] * (1 + LEAST_CHANGE), before["q3"] + before["iqr"]):
+            yield after["min"] / before["min"], label
+
+
+def compare(old_name, new_name, options):
+    (old_machine, old), (new_machine, new) = (
+        saved_or_run(name, options) for name in (old_name, new_name)
+    )
+    for key in "size", "cores":
+        if old_machine[key] != new_machine[key]:
+            sys.exit(f"The runs differ in {key}: {old_machine[key]} and {new_machine[key]}.")
+    slower = sorted(slowdowns(old, new), reverse=True)
+    for ratio, label in slower:
+        print(f"{ratio:5.2f}× slower: {label}")
+    for label in sorted(old.keys() - new.keys()):
+        print(f"       missing: {label}")
+    print(f"{len(slower)} of {len(old.keys() & new.keys())} cases have slowed beyond the noise.")
+    return bool(slower)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    for command, names in ("save", ["name"]), ("compare", ["old", "new"]), ("report", ["name"]):
+        subparser = commands.add_parser(command)
+        for name in names:
+            subparser.add_argument(name)
+    commands.choices["save"].add_argument("--one-core", action="store_true", help="needs Linux")
+    arguments, options = parser.parse_known_args()
+    if arguments.command == "save":
+        return save(arguments.name, options, one_core=arguments.one_core)
+    if arguments.command == "compare":
+        return compare(arguments.old, arguments.new, options)
+    import report
+
+    one_core = load(arguments.name, True)[1] if path_of(arguments.name, True).exists() else {}
+    return report.write(ROOT, *load(arguments.name), one_core)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

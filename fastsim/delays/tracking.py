@@ -1,0 +1,70 @@
+"""Delay over time: one window's estimate, where to look for it, and the drift between clocks."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.pool import Pool
+from ..engine.series import Series
+from .estimator import estimate_pairs
+from .lag_range import LagRange
+from .methods import Estimate
+from .options import Options
+from .signals import sample_starts
+
+_ANCHOR_TRIES = 7
+_MOST_POINTS = 512  # in the repeated median, whose cost is their square
+_INLIER = 4.0  # robust deviations
+
+
+def window_delay(
+    x: Series, y: Series, start: int, window: int, options: Options, pool: Pool
+) -> Estimate | None:
+    """The delay of one window of x, or None if y has no samples within the limits."""
+    first, last = 0, y.length
+    if limits := options.limits:
+        # Some room beyond the limits lets a higher peak there be seen.
+        wanted = limits.widened(window // 16)
+        first, last = max(start + wanted.low, 0), min(start + window + wanted.high, y.length)
+        limits = LagRange(limits.low + start - first, limits.high + start - first)
+        if last - first <= max(limits.low, options.stencil.reach) or limits.high <= -window:
+            return None
+        options = replace(options, limits=limits)
+    pair = x.excerpt(start, start + window), y.excerpt(first, last) if options.limits else y
+    estimate = next(estimate_pairs(pair, [(0, 1)], options, pool))
+    return estimate._replace(lag=estimate.lag + first - start)
+
+
+def anchor_lag(x: Series, y: Series, window: int, options: Options, pool: Pool) -> int:
+    """The lag at which a few windows of x are found anywhere in y, or else 0."""
+    starts = sample_starts(x.length - window + 1, window, _ANCHOR_TRIES)
+    lags = []
+    for start in sorted(starts, key=lambda start: abs(2 * start + window - x.length)):
+        estimate = window_delay(x, y, start, window, options, pool)
+        if estimate and estimate.found:
+            lags.append(round(estimate.lag))
+            # One window may have found a repeat of itself elsewhere, but two would not agree.
+            if any(abs(lag - lags[-1]) < window // 2 for lag in lags[:-1]):
+                return lags[-1]
+    return min(lags, key=abs, default=0)
+
+
+def slope(time: NDArray, lag: NDArray) -> float:
+    """Siegel's repeated median, which stands half being wrong, then least squares on the rest."""
+    if len(time) < 2:
+        return math.nan
+    some = np.linspace(0, len(time) - 1, min(len(time), _MOST_POINTS)).round().astype(int)
+    others = ~np.eye(len(some), dtype=bool)
+    rises, runs = (
+        np.subtract.outer(v[some], v[some])[others].reshape(len(some), -1) for v in (lag, time)
+    )
+    result = float(np.median(np.median(rises / runs, axis=1)))
+    for _ in range(3):
+        misses = lag - result * time
+        misses = np.abs(misses - np.median(misses))
+        inside = misses <= _INLIER * 1.4826 * np.median(misses) + 1e-9
+        centred = time[inside] - time[inside].mean()
+        result = float(centred @ (lag[inside] - lag[inside].mean()) / (centred @ centred))
+    return result
