@@ -17,7 +17,7 @@ with extra("plot"):
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
 
-_BINS = 2000  # more than a figure has columns of pixels
+BINS = 2000  # more than a figure has columns of pixels
 PIECE_VALUES = 1 << 20
 PANEL_INCHES = 9.0, 2.6
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -84,7 +84,7 @@ def _envelope(series: Series) -> tuple[NDArray, NDArray]:
 
     Gaps, and bins that hold nothing else, are NaN.
     """
-    width = 1 if series.length <= 2 * _BINS else math.ceil(series.length / _BINS)
+    width = 1 if series.length <= 2 * BINS else math.ceil(series.length / BINS)
     firsts = np.arange(0, series.length, width)
     low, high = np.full((2, series.rows, len(firsts)), np.nan)
     piece = max(PIECE_VALUES // series.rows, 1)
@@ -108,7 +108,7 @@ def draw_series(
     """One line for each row of `series`, whose sample 0 lies at `first` steps."""
     indices, rows = _envelope(series)
     times, lines = (indices + first) * step, []
-    style.setdefault("linewidth", 1.3 if series.length <= _BINS // 2 else 0.8)
+    style.setdefault("linewidth", 1.3 if series.length <= BINS // 2 else 0.8)
     for row, values in enumerate(rows):
         known = np.pad(~np.isnan(values), 1)
         # A line would not show a sample that has a gap on both sides.
@@ -157,10 +157,19 @@ def panels(count: int) -> list[Axes]:
 
     Examples
     --------
-    >>> top, bottom = panels(2)
-    >>> profile([3, 1, 2], ax=top).get_ylabel()
+    >>> import fastsim as fs
+    >>> top, bottom = fs.plot.panels(2)
+    >>> fs.plot.profile([3, 1, 2], ax=top).get_ylabel()
     'Distance'
     """
     width, height = PANEL_INCHES
     figure = Figure((width, height * checks.count("count", count)), layout="constrained")
     return list(figure.subplots(count, squeeze=False)[:, 0])
+
+
+def check_inside(name: str, needed: NDArray, series: Series) -> None:
+    if needed.max(initial=0) > series.length:
+        raise ValueError(
+            f"{name} must fit in {series.name}, which has {series.length} samples, but "
+            f"{needed.max()} are needed. Pass the data that gave the result."
+        )

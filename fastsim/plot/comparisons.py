@@ -26,6 +26,7 @@ from .canvas import (
     as_series,
     axes_for,
     channel_row,
+    check_inside,
     draw_series,
     expect,
     standardized,
@@ -34,6 +35,7 @@ from .canvas import (
 )
 
 _MOST_CELLS = 1000
+_MOST_NUMBERED = 10
 _MOST_LINKS = 100
 
 
@@ -157,8 +159,8 @@ def alignment(
     """
     first, second, (step, unit) = as_series(x, "x"), as_series(y, "y"), time_unit(rate)
     match_channels(first, second)
-    _check_inside("path", expect("path", path, WarpingPath).x + 1, first)
-    _check_inside("path", path.y + 1, second)
+    check_inside("path", expect("path", path, WarpingPath).x + 1, first)
+    check_inside("path", path.y + 1, second)
     upper, lower = (each.read_whole()[channel_row(each, channel)] for each in (first, second))
     if path.normalized:
         upper, lower = standardized(upper), standardized(lower)

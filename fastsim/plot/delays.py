@@ -12,6 +12,7 @@ with extra("plot"):
     from matplotlib.axes import Axes
 
 from .canvas import (
+    BINS,
     COLORS,
     MARK,
     add_dots,
@@ -83,7 +84,7 @@ def track(track: DelayTrack, *, rate: float | None = None, ax: Axes | None = Non
     entries: list[tuple[Artist, str]] = []
     if found.any():
         dots = ax.plot(times[found], lags, ".", color=COLORS[0])[0]
-        has_bars = len(lags) <= _BINS  # more would merge into the dots
+        has_bars = len(lags) <= BINS  # more would merge into the dots
         if has_bars:
             ax.vlines(times[found], lags - reach, lags + reach, color=COLORS[0], linewidth=0.8)
         entries.append((dots, "Lag" + " ± 2 standard errors" * has_bars))

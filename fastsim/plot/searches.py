@@ -24,6 +24,7 @@ from .canvas import (
     as_series,
     axes_for,
     channel_row,
+    check_inside,
     draw_series,
     expect,
     standardized,
@@ -45,14 +46,6 @@ def _count(found: Matches) -> str:
     return {0: "No match", 1: "1 match"}.get(len(found), f"{len(found):,} matches")
 
 
-def _check_inside(name: str, needed: NDArray, series: Series) -> None:
-    if needed.max(initial=0) > series.length:
-        raise ValueError(
-            f"{name} must fit in {series.name}, which has {series.length} samples, but "
-            f"{needed.max()} are needed. Pass the data that gave the result."
-        )
-
-
 def matches(
     series: ArrayLike, matches: Matches, *, rate: float | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -70,7 +63,7 @@ def matches(
         Where to draw. The default is a new pyplot figure.
     """
     source, (step, unit) = as_series(series, "series"), time_unit(rate)
-    _check_inside("matches", expect("matches", matches, Matches).stop, source)
+    check_inside("matches", expect("matches", matches, Matches).stop, source)
     ax = axes_for(ax)
     lines = draw_series(ax, source, step)
     spans = np.column_stack([matches.start, matches.stop - 1]) * step
@@ -126,7 +119,7 @@ def overlay(
         time_unit(rate),
     )
     match_channels(pattern, source)
-    _check_inside("matches", expect("matches", matches, Matches).stop, source)
+    check_inside("matches", expect("matches", matches, Matches).stop, source)
     row, shown, ax = channel_row(source, channel), matches[:_MOST_OVERLAID], axes_for(ax)
 
     def draw(rows: NDArray, **style: Any) -> Line2D:
@@ -168,7 +161,7 @@ def profile(
     """
     curve, (step, unit) = as_curve(values, "values"), time_unit(rate)
     if matches is not None:
-        _check_inside("matches", expect("matches", matches, Matches).start + 1, curve)
+        check_inside("matches", expect("matches", matches, Matches).start + 1, curve)
     ax = axes_for(ax)
     draw_series(ax, curve, step)
     ax.set(xlabel=f"Start of the window ({unit})", ylabel=_distance_label(matches))
