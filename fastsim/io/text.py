@@ -1,0 +1,92 @@
+"""Text tables as recordings: columns as channels, or rows as the cases of a collection."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from . import cells, clock, columns
+from .layout import Layout, inspect
+from .recording import Recording
+
+_LABEL_NAMES = ("label", "class", "target", "id", "name")
+_SHORTEST_CASE = 16
+
+
+def read(path: Path, column: columns.Columns, decimal: str | None) -> Recording:
+    layout = inspect(path, decimal)
+    if column is None and _is_ucr(path, layout):
+        return by_rows(path, layout, labels=True)
+    return by_columns(path, layout, column)
+
+
+def by_columns(path: Path, layout: Layout, column: columns.Columns) -> Recording:
+    time = clock.find(layout)
+    timing = time.columns if time else []
+    names, kinds = layout.headers[0], layout.kinds
+    # A column that starts with a long gap looks empty at the top of the file.
+    choices = [at for at, kind in enumerate(kinds) if kind == "number" or kind == "empty"]
+    choices = [at for at in choices if kinds[at] == "number" or names[at] != str(at)]
+    if column is None or (time and time.is_named):
+        choices = [at for at in choices if at not in timing]
+    if column is None:
+        signals = [at for at in choices if kinds[at] == "number"]
+        choices = [at for at in signals if not clock.is_counter(layout, at)] or signals
+    chosen = columns.find(column, layout.headers, choices)
+    if not chosen:
+        raise ValueError(f"It has no column of samples, only {columns.listing(names)}.")
+    dated = [at for at in timing if kinds[at] == "date"]
+    frame = cells.read(path, layout, [at for at in chosen + timing if at not in dated], dated)
+    times, rate = clock.read(time, frame) if time else (None, None)
+    if time and all(frame.null_count().row(0)):
+        # A row with neither time nor samples is a gap only if the clock ticked for it.
+        filled = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+        other_times, other_rate = clock.read(time, filled)
+        if other_rate or not rate:
+            frame, times, rate = filled, other_times, other_rate
+    rows = [frame[str(at)].to_numpy(writable=True) for at in chosen]
+    data = rows[0] if len(rows) == 1 else np.stack(rows)
+    return Recording(data, rate, tuple(names[at] for at in chosen), times)
+
+
+def _starts_with_labels(layout: Layout) -> bool:
+    """Whether the first column is text, is called a label, or alone holds only whole numbers."""
+    if layout.kinds[0] != "number" or layout.headers[0][0].casefold() in _LABEL_NAMES:
+        return True
+    first, *others = (layout.numbers(at) for at in range(min(len(layout.kinds), 50)))
+    is_whole = all(map(float.is_integer, first))
+    # A constant start, such as 0, may be a sample.
+    differs = len(set(first)) > 1 or (any(first) and layout.separator == "\t")
+    return is_whole and differs and not all(v.is_integer() for each in others for v in each)
+
+
+def _is_ucr(path: Path, layout: Layout) -> bool:
+    if layout.has_header or len(layout.kinds) < 3:
+        return False
+    if re.search(r"_(train|test)\.tsv$", path.name, re.I):
+        return True
+    is_wide = path.suffix.lower() == ".tsv" and len(layout.kinds) > _SHORTEST_CASE
+    return is_wide and _starts_with_labels(layout) and not clock.find(layout)
+
+
+def by_rows(path: Path, layout: Layout, labels: bool | None) -> Recording:
+    if labels is None:
+        labels = _is_ucr(path, layout) or _starts_with_labels(layout)
+    chosen = [at for at, kind in enumerate(layout.kinds) if kind == "number" and at >= labels]
+    if not chosen:
+        raise ValueError("Its rows hold no samples.")
+    # Short series leave their last cells empty, and one bad cell must not hide a column.
+    chosen = list(range(chosen[0], len(layout.kinds) if not layout.has_header else chosen[-1] + 1))
+    while layout.kinds[chosen[-1]] in ("text", "date"):
+        chosen.pop()
+    frame = cells.read(path, layout, chosen, [0] * labels)
+    frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+    data = frame.select(map(str, chosen)).to_numpy(order="c", writable=True)
+    data = data[:, : len(chosen) - np.argmin(np.isnan(data).all(axis=0)[::-1])]
+    names = None
+    if labels:
+        text = frame["0"].str.strip_chars().fill_null("")
+        whole = text.cast(pl.Float64, strict=False).to_numpy()
+        names = whole.astype(int) if np.all(whole % 1 == 0) else text.to_numpy().astype(str)
+    return Recording(data, None, columns.numbered(len(data)), labels=names)
