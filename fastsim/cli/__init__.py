@@ -1,61 +1,27 @@
-"""The command line."""
+"""The command line. Each command is a module that registers itself on `app`.
+
+These modules import NumPy, numba and polars only inside functions, so that help starts at once.
+"""
 
 import sys
-import time
-from pathlib import Path
-from typing import Annotated, Any
+import traceback
+from collections.abc import Sequence
 
-import typer
+from . import delay, demo, motifs, pairwise, search, similb  # noqa: F401
+from .application import BAD_INPUT, CRASHED, app, note
 
-import fastsim as fs
-
-app = typer.Typer(add_completion=False, no_args_is_help=True)
+__all__ = ["app", "main"]
 
 
-def _read(path: Path) -> Any:
-    import numpy as np
-
-    return np.load(path, mmap_mode="r") if path.suffix.lower() == ".npy" else np.loadtxt(path)
-
-
-def _print(matches: Any) -> None:
-    print(f"{'start':>10} {'stop':>10} {'distance':>10}")
-    for match in matches:
-        print(f"{match.start:10} {match.stop:10} {match.distance:10.6f}")
-
-
-@app.command()
-def demo() -> None:
-    """Find patterns planted in ten million samples."""
-    from ..datasets import planted_pattern
-
-    pattern, series, starts = planted_pattern(10_000_000, seed=0)
-    fs.search(pattern, series, k=len(starts), normalize=True)
-    began = time.perf_counter()
-    matches = fs.search(pattern, series, k=len(starts), normalize=True)
-    seconds = time.perf_counter() - began
-    print("Planted at", *starts)
-    _print(matches)
-    print(f"{len(series) / seconds / 1e6:.0f} million samples a second")
-
-
-@app.command()
-def search(
-    query: Path,
-    series: Path,
-    metric: str = "euclidean",
-    normalize: bool = False,
-    k: Annotated[int | None, typer.Option("-k")] = None,
-    max_distance: float | None = None,
-    exclusion: int | None = None,
-) -> None:
-    """Find a query in a long series."""
-    options: dict[str, Any] = {"k": k, "max_distance": max_distance, "exclusion": exclusion}
-    _print(fs.search(_read(query), _read(series), metric, normalize=normalize, **options))
-
-
-def main() -> None:
+def main(args: Sequence[str] | None = None) -> None:
+    """Run a command, and exit with its code."""
     try:
-        app()
-    except (OSError, TypeError, ValueError) as error:
-        sys.exit(f"fastsim: {error}")
+        app(args, prog_name="fastsim")
+    except (OSError, TypeError, ValueError, MemoryError, ModuleNotFoundError) as error:
+        has_file = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}." if has_file else error  # type: ignore[union-attr]
+        note(" ".join(str(message).splitlines()))
+        sys.exit(BAD_INPUT)
+    except Exception:  # Python's own code for this, 1, would read as "nothing found"
+        traceback.print_exc()
+        sys.exit(CRASHED)

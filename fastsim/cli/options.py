@@ -1,0 +1,57 @@
+"""The options that several commands share."""
+
+import contextlib
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+Metric = Annotated[
+    str,
+    Option(
+        metavar="NAME",
+        help="euclidean, manhattan, correlation, similb, dtw and more. A wrong name lists all.",
+    ),
+]
+Normalize = Annotated[bool, Option("--normalize", help="Compare shapes, whatever level and scale.")]
+Column = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="A column or channel, by name or number from 0. May be repeated."),
+]
+Decimal = Annotated[
+    str | None, Option(metavar="MARK", help="A table's decimal mark, . or , if it is in doubt.")
+]
+Rate = Annotated[
+    float | None, Option(metavar="HZ", help="Samples a second, in place of the files' own rates.")
+]
+Params = Annotated[
+    list[str] | None,
+    Option("--param", metavar="KEY=VALUE", help="A parameter of the measure. May be repeated."),
+]
+Workers = Annotated[
+    int | None, Option(metavar="N", help="The threads to use. The default is all cores.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Also write a .csv, .json or .npy.")
+]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw a .png, .svg, .pdf or .jpg.")]
+
+
+def parse_value(text: str) -> Any:
+    """An integer, a float, a JSON value such as a list, or else the text itself."""
+    for parse in int, float, json.loads:
+        with contextlib.suppress(ValueError):
+            return parse(text)
+    return text
+
+
+def parse_params(params: list[str] | None) -> dict[str, Any]:
+    values = {}
+    for param in params or []:
+        key, _, value = param.partition("=")
+        if not (key.strip() and value):
+            raise ValueError(f"--param takes KEY=VALUE, such as p=3, not {param!r}.")
+        values[key.strip()] = parse_value(value.strip())
+    return values

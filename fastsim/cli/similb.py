@@ -1,0 +1,98 @@
+"""`fastsim similb`."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import fastsim as fs
+
+from . import inputs, options
+from .application import app, note, nothing_found, shows_progress
+
+if TYPE_CHECKING:
+    from ..io import Recording
+
+
+def _measures(x: Any, y: Any, params: dict[str, Any], **common: Any) -> dict[str, Any]:
+    unschemed = {name: value for name, value in params.items() if name != "scheme"}
+    return {
+        "similb": fs.similb(x, y, **params, **common),
+        "similb_kernel": fs.similb_kernel(x, y, **unschemed, **common),
+        "correlation": fs.correlation(x, y, **common),
+    }
+
+
+def _lowest(curve: Any, clock: "Recording") -> dict[str, Any]:
+    """The least value of a curve and its place, where the signals differ most."""
+    import numpy as np
+
+    at = np.argmin(np.nan_to_num(curve, nan=np.inf), keepdims=True)
+    return {"lowest": curve[at], "at": at} | inputs.times(clock, at, "at_")
+
+
+@app.command()
+def similb(
+    x: Annotated[Path, Argument(metavar="X", help="A signal, or alone a file of two.")],
+    y: Annotated[Path | None, Argument(metavar="Y", help="A signal aligned with X.")] = None,
+    window: Annotated[
+        str | None,
+        Option(metavar="T", help="Also compare in a sliding window of T samples, or auto."),
+    ] = None,
+    column: options.Column = None,
+    rate: options.Rate = None,
+    decimal: options.Decimal = None,
+    params: options.Params = None,
+    workers: options.Workers = None,
+    json: options.Json = False,
+    output: options.Output = None,
+    plot: options.Plot = None,
+) -> None:
+    """Compare two aligned signals by SimilB and correlation.
+
+    It prints SimilB, the SimilB kernel and Pearson's correlation. With --window it also prints
+    where each is lowest, and --output and --json hold the curves.
+
+    \b
+    Examples:
+      fastsim similb before.csv after.csv
+      fastsim similb left.wav right.wav --window auto --param spacing=auto --plot similb.png
+    """
+    import numpy as np
+
+    from .outputs import Outputs
+    from .report import Report, Table
+
+    paths = [x, y] if y else [x]
+    outputs, settings = Outputs(paths, json, output, plot), options.parse_params(params)
+    if unknown := settings.keys() - {"scheme", "spacing", "analytic"}:
+        raise ValueError(f"--param takes scheme, spacing or analytic here, not {min(unknown)}.")
+    recordings = inputs.read("energy", paths, column, rate, decimal, one_each=bool(y))
+    signals, clock = inputs.signals(paths, recordings), recordings[0]
+    if len(signals) > 2:
+        raise inputs.ask_for_column(x, clock)
+    first, second = signals
+    common = {"workers": workers, "progress": shows_progress()}
+    overall = _measures(first, second, settings, **common)
+    if window is not None or plot:
+        width = options.parse_value(window or "auto")
+        curves = _measures(first, second, settings, window=width, **common)
+        if width == "auto":
+            suggested = fs.suggest(first, second)
+            width = suggested.window
+            note(f"The window is {width} samples: {suggested.reason}.")
+    if window is None:
+        outputs.deliver(Report(Table(overall), overall))
+    else:
+        lows = [_lowest(curve, clock) for curve in curves.values()]
+        summary: dict[str, Any] = {"measure": list(overall), "overall": list(overall.values())}
+        summary |= {name: np.concatenate([low[name] for low in lows]) for name in lows[0]}
+        samples = np.arange(len(curves["similb"]))
+        table = Table({"sample": samples} | inputs.times(clock, samples) | curves)
+        document = overall | {"window": width, "curves": curves}
+        outputs.deliver(Report(table, document, summary=[Table(summary)]))
+    if plot:
+        outputs.save(fs.plot.similarity(curves, rate=clock.rate, ax=fs.plot.panels(1)[0]))
+    if all(map(math.isnan, overall.values())):
+        nothing_found("The gaps leave nothing to compare.")
