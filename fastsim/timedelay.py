@@ -168,7 +168,7 @@ def delay_matrix(
     >>> fs.delay_matrix([source[9:], source[5:], source]).lag[0].round(1).tolist()
     [0.0, 4.0, 9.0]
     """
-    if not (isinstance(signals, list | tuple) and all(map(np.ndim, signals[:1]))):
+    if not (isinstance(signals, list | tuple) and not any(map(np.isscalar, signals[:1]))):
         whole = Series(signals, "signals", allow_complex=True)
         whole.refuse_transposed(suspect=True)
         signals = whole.split()
