@@ -10,7 +10,7 @@ from fastsim.engine.pool import usable_cores
 from fastsim.jit import fft
 from fastsim.jit.lanes import LANES, load, sqrt, store
 
-STEPS = 1 << 21
+STEPS = 1 << 24
 
 
 @numba.njit(nogil=True)

@@ -55,8 +55,8 @@ def test_the_other_methods(race, scaled, rng, method):
     race(
         "align" if method == "align" else f"delay: {method}, lags to 100",
         ours,
-        {"SciPy": lambda: by_scipy(x, y)},
-        lambda ours, theirs: np.testing.assert_equal(round(ours.lag), theirs),
+        {} if method == "similb" else {"SciPy": lambda: by_scipy(x, y)},  # no peer has SimilB
+        lambda ours, theirs=12: np.testing.assert_equal(round(ours.lag), theirs),
         items=len(x),
     )
 

@@ -6,6 +6,7 @@ import numpy as np
 import oracles
 import peers
 import pytest
+import sklearn.neighbors
 from numpy.testing import assert_allclose
 
 import fastsim as fs
@@ -86,18 +87,29 @@ def test_scans(race, scaled, rng, metric, normalize, call):
     )
 
 
+def through_an_estimator(matrix, labels):
+    """scikit-learn's classifier on a peer's matrix. It needs no training matrix, and takes no
+    negative distances."""
+    model = sklearn.neighbors.KNeighborsClassifier(1, metric="precomputed")
+    model.fit(np.zeros((len(labels), len(labels))), labels)
+    distances = matrix()
+    least = distances.min()
+    return model.kneighbors(distances - least)[0] + least
+
+
 @every_metric
 @both_ways
 @pytest.mark.parametrize("call", ["pairwise", "neighbors", "estimator"])
 def test_collections(race, scaled, rng, metric, normalize, call):
     case = Case(metric, normalize, rng)
     X, Y = case.walks(2, scaled(500, 2))
+    labels = np.arange(len(Y)) % 3
     model = KNeighborsClassifier(metric=metric, normalize=normalize, metric_params=case.params)
 
     ours = {
         "pairwise": lambda: fs.pairwise(X, Y, metric, **case.options),
         "neighbors": lambda: fs.neighbors(X, Y, metric, **case.options),
-        "estimator": lambda: model.fit(Y, np.arange(len(Y)) % 3).kneighbors(X),
+        "estimator": lambda: model.fit(Y, labels).kneighbors(X),
     }[call]
 
     def agree(ours, theirs=None):
@@ -111,6 +123,10 @@ def test_collections(race, scaled, rng, metric, normalize, call):
             assert_allclose(distance, theirs.min(axis=1), rtol=1e-4, atol=1e-6)
 
     rivals = case.peers("matrices", X, Y)
+    if call == "estimator":
+        rivals = {
+            name: partial(through_an_estimator, peer, labels) for name, peer in rivals.items()
+        }
     race(f"{call}: {case.name}", ours, rivals, agree, items=len(X) * len(Y), unit="pairs")
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .engine import checks, tiles
+from .engine.pool import Pool, spans
+from .engine.scratch import Scratch
 from .engine.series import as_numbers, copy_as_rows, result_type
 from .jit import fft
 
@@ -72,6 +74,8 @@ def transform(
     *,
     keep: int | None = None,
     wavelet: str = "haar",
+    workers: int | None = None,
+    progress: bool = False,
 ) -> NDArray:
     """Real, orthonormal Fourier or wavelet coefficients of each series, coarsest first.
 
@@ -90,6 +94,10 @@ def transform(
         How many coefficients to return. The default is all.
     wavelet
         For `"dwt"`: `"haar"`, or PyWavelets' name for a db, sym or coif wavelet, such as `"db4"`.
+    workers
+        How many threads to use. The default is all usable cores.
+    progress
+        Show a progress bar on standard error.
 
     Returns
     -------
@@ -124,11 +132,15 @@ def transform(
     out = checks.allocate((*data.shape[:-1], keep), result_type(data), "Lower keep, or split X.")
     cases, out_rows = data[None] if data.ndim == 1 else data, out.reshape(-1, keep)
     channels = len(out_rows) // len(cases)
-    step = max(tiles.TILE_LENGTH // (channels * size), 1)
-    for start in range(0, len(cases), step):
-        block, first_row = cases[start : start + step].reshape(-1, length), start * channels
-        rows = np.zeros((len(block), size))
+
+    def task(start: int, stop: int, scratch: Scratch) -> None:
+        block, first_row = cases[start:stop].reshape(-1, length), start * channels
+        rows = scratch.array("rows", (len(block), size))
+        rows[:, length:] = 0
         copy_as_rows(block, rows[:, :length], 1)
         _refuse_gaps(rows, first_row, data.shape)
         out_rows[first_row : first_row + len(rows)] = apply(rows)[:, :keep]
+
+    step = max(tiles.TILE_LENGTH // 2 // (channels * size), 1)
+    Pool(workers, progress).run(task, spans(len(cases), step), unit="cases")
     return out

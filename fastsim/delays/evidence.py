@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from scipy import special
 
 from ..engine.scratch import Scratch
-from ..jit import fft, welch
+from ..jit import fft, lags, welch
 from .lag_range import overlap
-from .peaks import Peak
+from .peaks import REACH, Curve, Peak
 from .signals import Signal
 from .spectra import REDUNDANCY, Spectra, grid
 
@@ -19,6 +19,7 @@ FALSE_ALARMS = 0.01
 _RUNS_TRIED = 100  # the runs of octaves, twice, on a sample and on the whole; they overlap much
 STRONG = 0.8
 """An r that stands on its own."""
+_TOWERING, _PEAK_WIDTH = 12.0, 8
 _WARY = 1e7
 _CONTEXT = 1024  # samples
 _LOWEST_OCTAVE = 8  # bins
@@ -44,8 +45,11 @@ def _octaves(size: int, is_complex: bool) -> NDArray:
 
 def turn(spectra: Spectra, peak: Peak) -> NDArray:
     """Unit factors that make the cross-spectrum real and positive, if the peak is true."""
-    shift = np.exp(1j * (peak.lag - spectra.lag) * spectra.grid.frequencies)
-    return shift * spectra.alignment * peak.phase.conjugate()
+    out, offset = np.empty_like(spectra.alignment), float(peak.lag - spectra.lag)
+    welch.turn(
+        spectra.alignment, spectra.grid.frequencies, offset, complex(peak.phase).conjugate(), out
+    )
+    return out
 
 
 def z_score(spectra: Spectra, peak: Peak) -> float:
@@ -88,6 +92,20 @@ def precision(spectra: Spectra, peak: Peak, weights: NDArray, envelope: bool) ->
     variance += max(offset**2 - 9 * within * (1 - share), 0)
     stderr = math.sqrt(variance + _LEAST_ERROR**2)
     return Precision(stderr, 1 / (stderr * math.sqrt(bandwidth)))
+
+
+def at_a_glance(curve: Curve, peak: Peak, r: float) -> Precision | None:
+    """The error of a sharp peak that towers over the plain curve round it, and so needs no test."""
+    index = round(peak.lag) - curve.span.low
+    if curve.is_complex or peak.curvature <= 0 or not REACH <= index < curve.span.size - REACH:
+        return None
+    level, step = lags.surroundings(curve.values, index, _PEAK_WIDTH, REACH)
+    if not abs(peak.value) > _TOWERING * level:
+        return None
+    # A white curve's slope is 1.28 times its steps. What the signals share is no noise.
+    noise = math.sqrt(max(1 - r * r, 1e-3))
+    stderr = math.hypot(1.28 * step * noise / peak.curvature, 10 * _LEAST_ERROR)
+    return Precision(stderr, abs(peak.value) / (level * noise + 1e-300))
 
 
 def in_time(

@@ -100,6 +100,7 @@ class Judge:
         ranking: NDArray | None = None,
         near: LagRange | None = None,
         between_samples: bool = False,
+        shortcut: Callable[[Peak], Precision | None] | None = None,
     ) -> Verdict:
         """The best peak, of all or of those `near`, by its height or by a signed `ranking`."""
         ranked = curve if ranking is None else Curve(ranking, curve.span, curve.searched)
@@ -116,18 +117,22 @@ class Judge:
             peak = curve.refine(lag_range.low + samples[sign], sign, self.envelope)
             return peak, sign * heights[samples[sign]]
 
+        def weigh(peak: Peak) -> tuple[bool, Precision]:
+            obvious = shortcut(peak) if shortcut and not self.is_short(peak.lag) else None
+            return (True, obvious) if obvious else self.weigh(peak, weights)
+
         peak, height = best(-1 if self.polarity == "negative" else 1)
         weighed = None
         if len(samples) == 2 and self.polarity == "auto" and -heights[samples[-1]] > 0.6 * height:
             inverted, depth = best(-1)
             if depth > height:
-                weighed = self.weigh(inverted, weights)
+                weighed = weigh(inverted)
                 lead = weighed[1].snr ** 2 * (1 - (height / depth) ** 2) / 2
                 if depth > _HEIGHT * height or lead > math.log(_ODDS):
                     peak, height = inverted, depth
                 else:
                     weighed = None
-        found, precision = weighed or self.weigh(peak, weights)
+        found, precision = weighed or weigh(peak)
         if precision.snr == math.inf:  # an exact copy: no lag between samples can do better
             peak = curve.at(round(peak.lag))
         sign = -1 if peak.value.real < 0 and not self.envelope else 1

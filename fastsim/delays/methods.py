@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import overlaps, weighted, weights
+from . import evidence, overlaps, weighted, weights
 from .judge import Judge, Verdict
 from .lag_range import LagRange, new_curve, overlap
 from .peaks import Curve, Peak
@@ -52,12 +52,21 @@ def _coverage(judge: Judge) -> float:
 
 
 def by_correlation(curve: Curve, judge: Judge) -> Estimate:
-    (x, y), verdict = judge.plain, judge.verdict(curve, _in_band)
-    lag = round(verdict.peak.lag)
-    start, stop = overlap(x, y, lag)
-    energies = x.energy(start, stop, judge.pool) * y.energy(start + lag, stop + lag, judge.pool)
-    scale = math.sqrt(energies) * _coverage(judge)
-    return _finish(verdict, curve, max(scale, abs(verdict.peak.value)), judge)
+    x, y = judge.plain
+    scales: dict[int, float] = {}
+
+    def scale(peak: Peak) -> float:
+        if (lag := round(peak.lag)) not in scales:
+            (start, stop), pool = overlap(x, y, lag), judge.pool
+            energies = x.energy(start, stop, pool) * y.energy(start + lag, stop + lag, pool)
+            scales[lag] = math.sqrt(energies) * _coverage(judge)
+        return max(scales[lag], abs(peak.value))
+
+    def shortcut(peak: Peak) -> evidence.Precision | None:
+        return evidence.at_a_glance(curve, peak, abs(peak.value) / (scale(peak) or 1))
+
+    verdict = judge.verdict(curve, _in_band, shortcut=shortcut)
+    return _finish(verdict, curve, scale(verdict.peak), judge)
 
 
 def by_weights(curve: Curve, coarse: Peak, weighting: weights.Weighting, judge: Judge) -> Estimate:
@@ -72,7 +81,7 @@ def by_pearson(span: LagRange, judge: Judge) -> Estimate:
     size = np.abs(r) if judge.envelope else r.real
     ranking = np.sign(size) * np.sqrt((2.0 - counts) * np.log(np.maximum(1 - size**2, 1e-12)))
     verdict = judge.verdict(curve, _in_band, ranking=ranking)
-    lag, value = verdict.peak
+    lag, value, _ = verdict.peak
     return _finish(verdict._replace(peak=Peak(lag, value / max(abs(value), 1))), curve, 1.0, judge)
 
 

@@ -19,6 +19,7 @@ _RIVALS = 6  # sampled peaks whose true heights are compared
 class Peak(NamedTuple):
     lag: float
     value: complex
+    curvature: float = 0.0
 
     @property
     def phase(self) -> complex:
@@ -60,13 +61,13 @@ class Curve:
         excerpt *= taper
         bins = grid(len(taper), self.is_complex)
         spectrum = fft.forward(excerpt)[0] * (sign * bins.counts)
-        offset, value = lags.climb(
+        offset, value, curvature = lags.climb(
             spectrum, bins.frequencies, weights, float(self._reach), envelope
         )
         refined = lag + offset - self._reach
         if not self.searched.low <= refined <= self.searched.high:
             return self.at(lag)
-        return Peak(refined, sign * (value if envelope else value.real))
+        return Peak(refined, sign * (value if envelope else value.real), curvature)
 
     def at(self, lag: int) -> Peak:
         return Peak(float(lag), self.values[lag - self.span.low].item())

@@ -19,7 +19,7 @@ _ORDER = 16
 _RIDGE = 1e-5  # holds the whitener's range to about 50 dB, so that it cannot dig up rounding noise
 # A spike is at least 6 deviations from the rest, and holds at least 1/10² of the energy.
 _SPIKE_SIZE, _SPIKE_SHARE = 6, 10
-_FIT_PIECES, _FIT_LENGTH = 16, 1024
+_FIT_PIECES, _FIT_LENGTH = 8, 512
 
 
 class Signal:

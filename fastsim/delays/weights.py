@@ -18,13 +18,10 @@ _ECHOES = 1.5  # times the chance level of the power that is out of phase
 _WIDTHS = 5, 15, 45, 135, 405, 1215, 3645
 
 
-def _box(values: NDArray, width: int) -> NDArray:
-    sums = np.concatenate(([0], values.cumsum()))
-    index = np.arange(len(values))
-    return (
-        sums[np.minimum(index + width // 2 + 1, len(values))]
-        - sums[np.maximum(index - width // 2, 0)]
-    )
+def _box(values: NDArray, used: NDArray, width: int) -> tuple[NDArray, NDArray]:
+    sums, counts = np.empty_like(values), np.empty(len(values))
+    welch.band_sums(values, used, width, sums, counts)
+    return sums, counts
 
 
 def coherent(spectra: Spectra, peak: Peak) -> NDArray:
@@ -43,11 +40,13 @@ def coherent(spectra: Spectra, peak: Peak) -> NDArray:
     widths = [*(width for width in _WIDTHS if width < len(cross)), 2 * len(cross)]
 
     def stands_out(values: NDArray, width: int) -> tuple[NDArray, NDArray]:
-        power, bins = np.abs(_box(values * free, width)) ** 2, np.maximum(_box(free, width), 1)
+        sums, bins = _box(values, free, width)
+        power = sums.real**2 + sums.imag**2
         return free & (power > _SIGNIFICANT * REDUNDANCY * bins / spectra.count), power / bins**2
 
     # Echoes are coherent too, but at any phase, so under them γ says nothing of the direct path.
-    scatter = (cross * np.exp(-1j * np.angle(_box(cross, _WIDTHS[2])))).imag
+    local = _box(cross, free, _WIDTHS[2])[0]
+    scatter = (cross * local.conj()).imag / (np.abs(local) + 1e-300)
     echoes = 2 * spectra.count * (scatter @ scatter) > _ECHOES * free.sum()
     uneven = cross - cross.real.sum() / max(free.sum(), 1)
     if echoes or not any(stands_out(uneven, width)[0].any() for width in widths):

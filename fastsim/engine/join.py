@@ -110,7 +110,10 @@ def _triangle(
 ) -> None:
     """Offer each pair whose window of b lies `first_diagonal` or more later to both windows."""
     normalize, channels = len(series[0]) > 1, series[0].shape[1]
-    kernel = diagonals.join_block(normalize, channels == 1)
+    has_flats = normalize and any(
+        (each[diagonals.BASE] < channels / 2).any() for each in series[1::2]
+    )
+    kernel = diagonals.join_block(normalize, channels == 1, has_flats)
     blocks, size = _blocks(*counts, first_diagonal, length, channels), _FIRST_ROUND
 
     def task(index: int, _: int, scratch: Scratch) -> tuple:
@@ -143,6 +146,7 @@ def nearest_windows(a: Windows, b: Windows, exclusion: int, pool: Pool) -> NDArr
         left = a.prepare(exponent)
         right = left if a is b else b.prepare(exponent)
     best, counts = Nearest.of(a.count, np.inf), (a.count, b.count)
+    best.bars[: a.count][~a.usable[: a.count]] = best.bars[a.count :] = -np.inf
     apart = max(a.count - exclusion - 1, 0)
     with pool.meter(apart * (apart + 1) // 2 if a is b else a.count * b.count, "pairs") as advance:
         if a is b:

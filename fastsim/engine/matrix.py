@@ -31,6 +31,8 @@ class Best(NamedTuple):
 
     def ordered(self, k: int) -> "Best":
         """The best `k` of each row, best first, and so no longer heaps."""
+        if self.keys.shape[1] == 1:
+            return self
         order = np.lexsort((self.indices, self.keys))[:, :k]
         return Best(*(np.take_along_axis(each, order, axis=1) for each in self))
 
@@ -84,10 +86,16 @@ def _column_spans(first: int, total: int, step: int) -> Iterator[tuple[int, int]
         yield start, min(start + step, total)
 
 
+def _all_pairs(rows: int, columns: int) -> NDArray:
+    pairs = np.empty((2, rows, columns), np.int64)
+    pairs[0], pairs[1] = np.arange(rows)[:, None], np.arange(columns)
+    return pairs.reshape(2, -1)
+
+
 def block_keys(rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> NDArray:
     """The keys of `count` rows with the grid's cases from `first` to `last`, in a scratch array."""
     if not rows.has_fast_path:
-        i, j = np.divmod(np.arange(count * (last - first)), last - first)
+        i, j = _all_pairs(count, last - first)
         return rows.keys(i, j + first).reshape(count, -1)
     bounds = scratch.array("bounds", (2, count, whole_lanes(last - first)))
     rows.bracket(first, bounds)
@@ -167,9 +175,15 @@ def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: int
         rows = grid.rows(queries, start, stop, scratch)
         mine = Best(best.keys[start:stop], best.indices[start:stop])
         for first, last in _column_spans(0, grid.count, width):
-            bounds = scratch.array("bounds", (2, stop - start, whole_lanes(last - first)))
-            rows.bracket(first, bounds, mine, None if own is None else own + start - first)
-            i, j = _shortlist(bounds, last - first, mine, scratch)
+            if rows.has_fast_path:
+                bounds = scratch.array("bounds", (2, stop - start, whole_lanes(last - first)))
+                rows.bracket(first, bounds, mine, None if own is None else own + start - first)
+                i, j = _shortlist(bounds, last - first, mine, scratch)
+            else:
+                i, j = _all_pairs(stop - start, last - first)
+                if own is not None:
+                    others = i + own + start != j + first
+                    i, j = i[others], j[others]
             j += first
             nearest.offer_all(i, j, rows.keys(i, j), *mine)
 
@@ -182,7 +196,7 @@ def nearest_to_grid(cases: Cases, grid: Grid, best: Best, pool: Pool) -> None:
 
     def candidates(rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> NDArray:
         if not rows.has_fast_path:
-            return np.indices((last - first, count)).reshape(2, -1)
+            return _all_pairs(last - first, count)
         bounds = scratch.array("bounds", (2, count, whole_lanes(last - first)))
         rows.bracket(first, bounds)
         by_query = scratch.array("by query", (2, last - first, whole_lanes(count)))

@@ -7,10 +7,11 @@ those updates may have gathered, and sums afresh before that error could change 
 import functools
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from .compiler import Kernel, inline, kernel
-from .lanes import LANES, Value, add, every, fill, load, maximum, store
+from .lanes import LANES, Value, add, every, expected, fill, lane_bits, load, maximum, store
 from .special import EPSILON
 
 SAMPLES, PIVOT, SHIFT, INVERSE, RISE, DEVIATION = range(6)
@@ -19,6 +20,9 @@ SAMPLES, PIVOT, SHIFT, INVERSE, RISE, DEVIATION = range(6)
 BASE, NORM, TOP_INVERSE, NEAR_NORM, NEAR_INVERSE = range(5)
 """Rows by window: its share of the score, which is inf at a gap; the largest norm and INVERSE
 among its channels; and the same among it and the other windows of its lanes."""
+
+Side = tuple[NDArray, NDArray, NDArray]
+"""For each window: what a score must beat to be looked at, the best score, and where that is."""
 
 NEAR = 1e-5
 """Normalised scores, 1 − r, below this are computed directly: sums leave them too few digits."""
@@ -68,12 +72,32 @@ def _fresh_sum(
     return total
 
 
-@functools.cache
-def join_block(normalized: bool, one_channel: bool) -> Kernel:
-    """A kernel that scores windows `first` to `last` of a against those `diagonals` later in b.
+@inline
+def _change(
+    a: NDArray, b: NDArray, row: int, i: int, j: int, length: int, normalized: bool
+) -> Value:
+    """How the sums grow from the pairs before."""
+    if normalized:
+        rise, deviation = a[RISE, row, np.uint64(i)], a[DEVIATION, row, np.uint64(i)]
+        return load(b, (DEVIATION, row, j)) * rise + load(b, (RISE, row, j)) * deviation
+    gone = load(b, (SAMPLES, row, j - 1)) - a[SAMPLES, row, np.uint64(i - 1)]
+    come = load(b, (SAMPLES, row, j + length - 1)) - a[SAMPLES, row, np.uint64(i + length - 1)]
+    return come * come - gone * gone
 
-    `rows` and `columns` each hold the bars, scores and indices, from the block's first window of a
-    and of b. A score is d² if plain, else d² / (2·length).
+
+@inline
+def _offer(side: Side, at: int, score: float, index: int, normalized: bool) -> None:
+    bars, scores, indices = side
+    if score < scores[at]:
+        bars[at], scores[at], indices[at] = bar(score, normalized), score, index
+
+
+@functools.cache
+def join_block(normalized: bool, one_channel: bool, has_flats: bool) -> Kernel:
+    """A kernel that scores the windows of a in a `block` against those some diagonals later in b.
+
+    `rows` and `columns` start at the block's first window of a and of b. A score is d² if plain,
+    else d² / (2·length).
     """
 
     def join(
@@ -81,98 +105,76 @@ def join_block(normalized: bool, one_channel: bool) -> Kernel:
         length: int,
         block: tuple[int, int, int, int],
         b_count: int,
-        rows: tuple[NDArray, NDArray, NDArray],
-        columns: tuple[NDArray, NDArray, NDArray],
+        rows: Side,
+        columns: Side,
         state: NDArray,
     ) -> None:
         a, a_windows, b, b_windows = series
         first, last, first_diagonal, last_diagonal = block
-        row_bars, row_scores, row_indices = rows
-        column_bars, column_scores, column_indices = columns
+        row_bars, column_bars = rows[0], columns[0]
         channels, zero = 1 if one_channel else a.shape[1], fill(b, 0.0)
+        rounding = (last - first + 4 * length) * EPSILON / (16 if normalized else 1)
         for diagonal in range(first_diagonal, last_diagonal, LANES):
             i, stop, fresh = first, min(last, b_count - diagonal), True
-            sums, peak, reach, steps = zero, zero, 0.0, 0
+            sums, peak, reach, slack = zero, zero, 0.0, 0.0
             while i < stop:
                 j, score = i + diagonal, zero
-                at, row_at = np.uint64(i), np.uint64(i - first)
+                at, column = np.uint64(i), j - first - first_diagonal
                 for row in range(channels):
                     if fresh:
                         sums = _fresh_sum(a, b, row, i, j, length, normalized)
                     else:
-                        if not one_channel:
-                            sums = load(state, (row, 0))
-                        if normalized:
-                            sums += (
-                                load(b, (DEVIATION, row, j)) * a[RISE, row, at]
-                                + load(b, (RISE, row, j)) * a[DEVIATION, row, at]
-                            )
-                        else:
-                            gone = (
-                                load(b, (SAMPLES, row, j - 1)) - a[SAMPLES, row, np.uint64(i - 1)]
-                            )
-                            come = (
-                                load(b, (SAMPLES, row, j + length - 1))
-                                - a[SAMPLES, row, np.uint64(i + length - 1)]
-                            )
-                            sums += come * come - gone * gone
+                        sums = sums if one_channel else load(state, (row, 0))
+                        sums += _change(a, b, row, i, j, length, normalized)
                     if not one_channel:
                         store(state, (row, 0), sums)
                     if normalized:
                         score -= sums * load(b, (INVERSE, row, j)) * a[INVERSE, row, at]
                     else:
                         score += sums
-                steps = 0 if fresh else steps + 1
-                base = load(b_windows, (BASE, j)) + a_windows[BASE, at]
                 if normalized:
                     here = a_windows[NORM, at] * b_windows[NEAR_NORM, np.uint64(j)]
-                    reach = here if fresh else max(reach, here)
-                    inverses = a_windows[TOP_INVERSE, at] * b_windows[NEAR_INVERSE, np.uint64(j)]
-                    slack = (steps + 4 * length) * EPSILON / 16 * reach * inverses if steps else 0.0
-                    lowest = score + (base - slack)
+                    reach = here if fresh else maximum(reach, here)
+                    slack = (
+                        rounding
+                        * reach
+                        * a_windows[TOP_INVERSE, at]
+                        * b_windows[NEAR_INVERSE, np.uint64(j)]
+                    )
+                    if has_flats:
+                        lowest = score + load(b_windows, (BASE, j)) + (a_windows[BASE, at] - slack)
+                    else:
+                        lowest = score + (channels - slack)
                 else:
                     peak = score if fresh else maximum(score, peak)
-                    lowest = (score - peak * (steps * EPSILON)) + base
-                bars = maximum(load(column_bars, (j - first - first_diagonal,)), row_bars[row_at])
-                if not every(lowest >= bars):
+                    lowest = score - peak * rounding
+                bars = maximum(load(column_bars, (column,)), row_bars[np.uint64(i - first)])
+                if not expected(every(lowest >= bars)):
                     if normalized:
-                        stale = slack > _TOLERANCE
+                        sound = slack <= _TOLERANCE
                     else:
-                        stale = not every(
+                        sound = every(
                             (score >= peak * _CANCELLED) & (peak < np.inf) | (lowest >= bars)
                         )
-                    if stale and not fresh:
+                    if not (sound or fresh):
                         fresh = True
                         continue
-                    store(state, (channels, 0), score + base)
-                    for slot in range(LANES):
-                        value, column = (
-                            state[channels, slot],
-                            np.uint64(j + slot - first - first_diagonal),
-                        )
-                        if not (value < row_bars[row_at] or value < column_bars[column]):
-                            continue
+                    score += load(b_windows, (BASE, j)) + a_windows[BASE, at]
+                    hopeful = lane_bits(score < bars)
+                    store(state, (channels, 0), score)
+                    while hopeful:
+                        slot, hopeful = np.int64(trailing_zeros(hopeful)), hopeful & (hopeful - 1)
+                        value = state[channels, slot]
                         if normalized and value < NEAR:
                             value = _direct_score(a, b, i, j + slot, length)
-                        if value < row_scores[row_at]:
-                            row_bars[row_at], row_scores[row_at] = bar(value, normalized), value
-                            row_indices[row_at] = j + slot
-                        if value < column_scores[column]:
-                            column_bars[column], column_scores[column] = (
-                                bar(value, normalized),
-                                value,
-                            )
-                            column_indices[column] = i
+                        _offer(rows, i - first, value, j + slot, normalized)
+                        _offer(columns, column + slot, value, i, normalized)
                 i, fresh = i + 1, False
 
-    return kernel(join, normalized, one_channel)
+    return kernel(join, normalized, one_channel, has_flats)
 
 
 @kernel
-def merge(
-    scores: NDArray, indices: NDArray, into: tuple[NDArray, NDArray, NDArray], normalized: bool
-) -> None:
-    bars, best, best_indices = into
+def merge(scores: NDArray, indices: NDArray, into: Side, normalized: bool) -> None:
     for i in range(len(scores)):
-        if scores[i] < best[i]:
-            bars[i], best[i], best_indices[i] = bar(scores[i], normalized), scores[i], indices[i]
+        _offer(into, i, scores[i], indices[i], normalized)

@@ -42,15 +42,20 @@ def combine_energies(first: NDArray, second: NDArray) -> None:
 
 
 @kernel
-def slope_products(x: NDArray, y: NDArray, spacing: int, out: NDArray) -> None:
-    """dx·dy of the SimilB kernel, summed over the rows. A gap gives NaN."""
+def slope_products(
+    x: NDArray, y: NDArray, spacing: int, xy: NDArray, xx: NDArray, yy: NDArray
+) -> None:
+    """The products of the SimilB kernel's slopes, summed over the rows. A gap gives NaN."""
     for row in range(len(x)):
         u, v = x[row], y[row]
         u_later, v_later = u[2 * spacing :], v[2 * spacing :]
-        for i in range(len(out)):
-            value = (u_later[i] - u[i]) * (v_later[i] - v[i])
-            value += value * 0.0
-            out[i] = value if row == 0 else out[i] + value
+        for i in range(len(xy)):
+            a, b = u_later[i] - u[i], v_later[i] - v[i]
+            product = a * b + (a + b) * 0.0
+            if row:
+                xy[i], xx[i], yy[i] = xy[i] + product, xx[i] + a * a, yy[i] + b * b
+            else:
+                xy[i], xx[i], yy[i] = product, a * a, b * b
 
 
 @kernel

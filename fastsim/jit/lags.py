@@ -199,13 +199,14 @@ def block_extremes(curve: NDArray, size: int, out: NDArray) -> None:
 @kernel
 def climb(
     spectrum: NDArray, frequencies: NDArray, weights: NDArray, offset: float, magnitude: bool
-) -> tuple[float, complex]:
+) -> tuple[float, complex, float]:
     """Newton's method for the peak near `offset` of Σ weights·spectrum·exp(j·frequencies·offset).
 
-    It climbs the real part or the `magnitude`, and returns the offset and the unweighted sum there.
+    It climbs the real part or the `magnitude`, and returns the offset, the unweighted sum there,
+    and the real part's curvature.
     `frequencies` rise in equal steps, but for one jump back.
     """
-    start, plain = offset, 0j
+    start, plain, bend = offset, 0j, 0j
     for _ in range(12):
         value = slope = bend = plain = 0j
         turn, step = 1 + 0j, np.exp(1j * frequencies[1] * offset)
@@ -224,6 +225,16 @@ def climb(
         move = rise / curvature if curvature > 0.0 else 0.25 * np.sign(rise)
         moved = min(max(offset + min(max(move, -0.4), 0.4), start - 1.0), start + 1.0)
         if abs(moved - offset) < 1e-5:
-            return moved, plain
+            return moved, plain, bend.real
         offset = moved
-    return offset, plain
+    return offset, plain, bend.real
+
+
+@kernel
+def surroundings(curve: NDArray, index: int, near: int, far: int) -> tuple[float, float]:
+    """The root mean square of the curve, and of its steps, from `near` to `far` off a peak."""
+    squares = steps = 0.0
+    for side in (curve[index - far : index - near + 1], curve[index + near : index + far + 1]):
+        for i in range(len(side) - 1):
+            squares, steps = add(squares, side[i] ** 2), add(steps, (side[i + 1] - side[i]) ** 2)
+    return sqrt(squares / (2 * (far - near))), sqrt(steps / (2 * (far - near)))

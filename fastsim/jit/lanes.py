@@ -232,6 +232,26 @@ def every(typing: Any, condition: Any) -> Any:
 
 
 @intrinsic
+def lane_bits(typing: Any, condition: Any) -> Any:
+    """An integer with one bit set for each lane in which a comparison holds."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(condition.count)), ir.IntType(64))
+
+    return types.int64(condition), lower
+
+
+@intrinsic
+def expected(typing: Any, condition: Any) -> Any:
+    """The condition, marked as nearly always true, so that the other branch costs no registers."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        return call_llvm(builder, "expect", values[0], cgutils.true_bit)
+
+    return types.boolean(condition), lower
+
+
+@intrinsic
 def lane(typing: Any, lanes: Any, index: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
         return builder.extract_element(*values)

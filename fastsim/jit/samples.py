@@ -68,6 +68,14 @@ def gather(rows: NDArray, starts: NDArray, windows: NDArray) -> None:
                 target[i] = source[i]
 
 
+@kernel
+def subtract_pairs(left: NDArray, i: NDArray, right: NDArray, j: NDArray, out: NDArray) -> None:
+    for index in range(len(i)):
+        x, y, target = left[i[index]], right[j[index]], out[index]
+        for n in range(len(x)):
+            target[n] = x[n] - y[n]
+
+
 @inline
 def _end_of_repeat(rows: NDArray, period: int, start: int, stop: int) -> int:
     """The first time from `start` that differs from one `period` before, or else `stop`."""

@@ -203,3 +203,29 @@ def lag_errors(
     if not (curvature > 0.0 and height > 0.0):
         return 0.0, np.inf, np.inf, 1.0
     return -slope / curvature, within / curvature**2, between / curvature**2, curvature / height
+
+
+@kernel
+def turn(
+    factors: NDArray, frequencies: NDArray, offset: float, phase: complex, out: NDArray
+) -> None:
+    """factors·phase·exp(j·frequencies·offset). `frequencies` rise evenly, but for one jump back."""
+    rotation, step = phase, np.exp(1j * frequencies[1] * offset)
+    for i in range(len(out)):
+        if i and frequencies[i] < frequencies[i - 1]:
+            rotation = phase * np.exp(1j * frequencies[i] * offset)
+        out[i], rotation = factors[i] * rotation, rotation * step
+
+
+@kernel
+def band_sums(values: NDArray, used: NDArray, width: int, sums: NDArray, counts: NDArray) -> None:
+    """The sum of the `used` values within `width` // 2 bins of each bin, and how many they are."""
+    total, count, half = 0j, 0.0, width // 2
+    for i in range(-min(half, len(values)), len(values)):
+        come, gone = i + min(half, len(values)), i - half - 1
+        if come < len(values) and used[come]:
+            total, count = total + values[come], count + 1
+        if gone >= 0 and used[gone]:
+            total, count = total - values[gone], count - 1
+        if i >= 0:
+            sums[i], counts[i] = total, max(count, 1.0)

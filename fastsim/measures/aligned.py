@@ -130,8 +130,7 @@ class AlignedKernel(EnergyRatio):
     sums = 3
 
     def fill_terms(self, x: NDArray, y: NDArray, terms: NDArray) -> None:
-        for row, signals in enumerate(((x, y), (x, x), (y, y))):
-            energy.slope_products(*signals, self.stencil.spacing, terms[row])
+        energy.slope_products(x, y, self.stencil.spacing, *terms)
 
     def ratios(self, sums: NDArray, out: NDArray) -> None:
         energy.kernel_ratios(*sums, out)

@@ -182,11 +182,8 @@ class DtwGrid(Grid):
 
     def bracket(self, prepared: Any, first: int, bounds: NDArray) -> None:
         panels = self._panels.part(first, bounds.shape[2])
-        used = -(-(self.count - first) // _WIDTH)
         bounds[HIGH] = 1.0
-        warping.warp_block(
-            prepared[0], panels[:used], self.measure.reach, prepared[1][1], bounds[HIGH]
-        )
+        warping.warp_block(prepared[0], panels, self.measure.reach, prepared[1][1], bounds[HIGH])
         roots = blocks.bracket_roots(norms.norm_of_order(2), "float64")
         roots(2.0, self.measure.rounding, bounds.reshape(2, -1))
 

@@ -37,7 +37,7 @@ class Minkowski(Measure):
         return NormProbe(self, query, count, single)
 
     def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
-        return NormGrid(self, features, single)
+        return NormGrid(self, features, single, self.p)
 
 
 def _term_cost(p: float) -> int:
@@ -55,14 +55,13 @@ def _suits_single(p: float, peak: float) -> bool:
 
 
 class NormGrid(Grid):
-    def __init__(self, measure: Minkowski, features: NDArray, single: bool) -> None:
+    def __init__(self, measure: Measure, features: NDArray, single: bool, p: float) -> None:
         super().__init__(measure, features, single)
+        self._p = p
         vectors = features.reshape(len(features), -1)
-        self.cost = vectors.shape[1] * _term_cost(measure.p) / 2
+        self.cost = vectors.shape[1] * _term_cost(p) / 2
         # Normalised features are no longer exact in float32, so near twins would cancel.
-        single = (
-            single and not measure.normalize and _suits_single(measure.p, samples.peak(vectors))
-        )
+        single = single and not measure.normalize and _suits_single(p, samples.peak(vectors))
         self._precision = np.float32 if single else np.float64
         self._panels = Panels(self.prepare(features, Scratch()), self._precision)
 
@@ -70,7 +69,7 @@ class NormGrid(Grid):
         return features.reshape(len(features), -1).astype(self._precision, copy=False)
 
     def bracket(self, prepared: NDArray, first: int, bounds: NDArray) -> None:
-        norm, p = self.measure.norm, self.measure.p
+        norm, p = norms.norm_of_order(self._p), self._p
         self._panels.sums(prepared, first, bounds[HIGH], blocks.difference, norm, p)
         relative = self._panels.rounding + _root_rounding(p)
         blocks.bracket_roots(norm, prepared.dtype.name)(p, relative, bounds.reshape(2, -1))

@@ -9,7 +9,6 @@ from ..engine.cases import Cases
 from ..engine.matrix import Best
 from ..engine.scratch import Scratch
 from ..jit import blocks, norms
-from ..jit.brackets import HIGH, LOW
 from ..jit.compiler import Kernel
 from ..jit.lanes import PANEL_BYTES, whole_lanes
 
@@ -20,13 +19,16 @@ class Panels:
     def __init__(self, vectors: NDArray, precision: type = np.float64) -> None:
         self.precision, self._name = precision, np.dtype(precision).name
         self.rounding = blocks.rounding(vectors.shape[1], precision)
-        self._width = PANEL_BYTES // np.dtype(precision).itemsize
+        self._count, self._width = len(vectors), PANEL_BYTES // np.dtype(precision).itemsize
         shape = whole_lanes(len(vectors)) // self._width, vectors.shape[1], self._width
         self._panels = Scratch().array("panels", shape, precision)
         blocks.pack(self._name)(vectors, self._panels)
 
     def part(self, first: int, count: int) -> NDArray:
-        return self._panels[first // self._width : (first + count) // self._width]
+        """The panels of `count` vectors from `first`, less any that hold only padding."""
+        return self._panels[
+            first // self._width : -(-min(first + count, self._count) // self._width)
+        ]
 
     def sums(
         self,
@@ -38,7 +40,10 @@ class Panels:
         p: float = 1.0,
     ) -> NDArray:
         """Fill `out` from `left`, in this precision, and the vectors from `first` on."""
-        blocks.pair_sums(combine, norm, self._name)(left, self.part(first, out.shape[1]), p, out)
+        panels = self.part(first, out.shape[1])
+        blocks.pair_sums(combine, norm, self._name)(left, panels, p, out)
+        if (done := len(panels) * self._width) < out.shape[1]:
+            out[:, done:] = out[:, done - 1, None]
         return out
 
 
@@ -49,7 +54,7 @@ def padded(values: NDArray) -> NDArray:
 
 
 class Grid:
-    """Held cases with no fast path: every bracket is left open, so each pair is computed."""
+    """Held cases with no fast path: each pair is computed directly."""
 
     def __init__(self, measure: Any, features: NDArray, single: bool) -> None:
         self.measure, self.features, self.count = measure, features, len(features)
@@ -82,9 +87,7 @@ class Rows:
         self, first: int, bounds: NDArray, best: Best | None = None, own: int | None = None
     ) -> None:
         with np.errstate(all="ignore"):
-            if not self.has_fast_path:
-                bounds[LOW], bounds[HIGH] = self.grid.measure.least, np.inf
-            elif best is None:
+            if best is None:
                 self.grid.bracket(self.prepared, first, bounds)
             else:
                 self.grid.bracket_nearest(self.prepared, first, bounds, best, own)

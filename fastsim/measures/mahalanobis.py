@@ -13,7 +13,7 @@ from ..jit.lanes import whole_lanes
 from .base import Layout, Measure, Reference
 from .elementwise import Minkowski
 from .grids import Grid, Panels
-from .product_grids import ProductGrid
+from .product_grids import ProductGrid, middle
 
 MOST_VALUES = 8192
 """In a series, since factoring the covariance takes their number cubed."""
@@ -56,41 +56,56 @@ class Mahalanobis(Measure):
 
     def _factor(self, cov: NDArray, unit: float) -> None:
         """Set the whitening for a covariance of `cov` times `unit` squared."""
+        from scipy.linalg import lapack
+
         cov = (1 - self._shrinkage) * cov + self._shrinkage * np.diag(cov).mean() * np.eye(len(cov))
         # Judged as correlations, so that units do not make a matrix singular.
         scales = np.sqrt(np.where(np.diag(cov) > 0, np.diag(cov), 1))
-        values, vectors = np.linalg.eigh(cov / scales / scales[:, None])
-        if not values[0] > 16 * len(cov) * np.finfo(float).eps * max(values[-1], 0):
+        correlations = cov / scales / scales[:, None]
+        factor, failed = lapack.dpotrf(correlations, lower=True)
+        norm = np.abs(correlations).sum(axis=0).max()
+        if failed or not lapack.dpocon(factor, norm, uplo="L")[0] > 16 * np.finfo(float).eps:
             why = " Normalised series always need shrinkage." * self.normalize
             raise ValueError(
                 "The covariance matrix is singular, or not positive. Pass another as cov=, or mend "
                 f"it with a larger shrinkage=, such as 0.1; it is {self._shrinkage:g}.{why}"
             )
-        self._whitening = Panels(
-            np.ascontiguousarray(vectors.T / np.sqrt(values)[:, None] / scales / unit)
-        )
+        whitening = lapack.dtrtri(factor, lower=True)[0] / scales / unit
+        self._whitening = Panels(np.ascontiguousarray(whitening))
         self.unfitted = None
 
     def _whitened(self, vectors: NDArray) -> NDArray:
-        out = np.empty((len(vectors), whole_lanes(self.layout.size)))
-        return np.ascontiguousarray(self._whitening.sums(vectors, 0, out)[:, : self.layout.size])
+        """Each vector's whitened values, followed by zeros up to a whole number of lanes."""
+        out = self._whitening.sums(
+            vectors, 0, np.empty((len(vectors), whole_lanes(self.layout.size)))
+        )
+        out[:, self.layout.size :] = 0
+        return out
 
     def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
         keys, euclidean = np.empty(len(i)), Minkowski(self.layout, False)
-        origin = np.zeros((1, self.layout.size))
+        left, right = left.reshape(len(left), -1), right.reshape(len(right), -1)
+        steps, origin = (
+            np.empty((_BATCH, self.layout.size)),
+            np.zeros((1, whole_lanes(self.layout.size))),
+        )
         for first in range(0, len(i), _BATCH):
             batch = slice(first, first + _BATCH)
+            index = np.arange(len(keys[batch]))
             # Whitening the difference, not each series, keeps near twins accurate.
-            steps = self._whitened((left[i[batch]] - right[j[batch]]).reshape(-1, self.layout.size))
-            index = np.arange(len(steps))
-            keys[batch] = euclidean.compare(steps, index, origin, 0 * index)
+            samples.subtract_pairs(left, i[batch], right, j[batch], steps)
+            keys[batch] = euclidean.compare(
+                self._whitened(steps[: len(index)]), index, origin, 0 * index
+            )
         return keys
 
     def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
-        origin = np.median(features[:: len(features) // 9 + 1], axis=0).ravel()
+        origin = middle(features.reshape(len(features), -1))
 
         def vectors(cases: NDArray) -> NDArray:
-            return self._whitened(cases.reshape(len(cases), -1) - origin)
+            return self._whitened(cases.reshape(len(cases), -1) - origin)[
+                :, : self.layout.size
+            ].copy()
 
         return ProductGrid(self, features, vectors, single, shortlist)
 

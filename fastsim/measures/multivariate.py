@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..engine.scratch import Scratch
 from ..engine.series import as_numbers
 from ..engine.tiles import Tile
 from ..jit import matrix_norms, sliding
@@ -14,7 +15,8 @@ from ..jit.brackets import HIGH, LOW
 from ..jit.special import HUGE, TINY
 from .base import Layout, Measure, Probe, Reference
 from .dot import Euclidean
-from .elementwise import Minkowski
+from .elementwise import Minkowski, NormGrid
+from .grids import Grid, Panels
 
 _KINDS = {
     1: matrix_norms.COLUMNS,
@@ -129,6 +131,40 @@ class Covariance(MatrixNorm):
 
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return CovarianceProbe(self, query, count, single)
+
+    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
+        if self.kind != matrix_norms.FROBENIUS:
+            return Grid(self, features, single)
+        if len(self.column_weights):
+            return EigenvectorGrid(self, features, single)
+        return NormGrid(self, features, False, 2.0)
+
+
+class EigenvectorGrid(Grid):
+    """The square of the Frobenius norm is 2·Σ w·(1 − |⟨a, b⟩|): one product for each rank."""
+
+    def __init__(self, measure: Covariance, features: NDArray, single: bool) -> None:
+        super().__init__(measure, features, single)
+        self.cost, self._weights = (
+            16 * features.shape[1] + features[0].size,
+            2 * measure.column_weights**2,
+        )
+        self._ranks = [
+            Panels(np.ascontiguousarray(vectors)) for vectors in features.transpose(2, 0, 1)
+        ]
+
+    def prepare(self, features: NDArray, scratch: Scratch) -> NDArray:
+        return np.ascontiguousarray(features.transpose(2, 0, 1) * self._weights[:, None, None])
+
+    def bracket(self, prepared: NDArray, first: int, bounds: NDArray) -> None:
+        low, high = bounds
+        low[...] = total = self._weights.sum()
+        for panels, vectors in zip(self._ranks, prepared, strict=True):
+            low -= np.abs(panels.sums(vectors, first, high), out=high)
+        error = 4 * total * self._ranks[0].rounding
+        np.add(low, error, out=high)
+        np.maximum(np.subtract(low, error, out=low), 0, out=low)
+        np.sqrt(bounds, out=bounds)
 
 
 class CovarianceProbe(Probe):

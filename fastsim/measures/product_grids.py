@@ -18,6 +18,12 @@ def _unit_gain(vectors: NDArray) -> float:
     return 2.0 ** -min(max(math.frexp(samples.peak(vectors))[1], -500), 500)
 
 
+def middle(vectors: NDArray) -> NDArray:
+    """The median of three of the vectors, by element: a centre that no one spike moves."""
+    a, b, c = (vectors[len(vectors) * share // 6] for share in (1, 3, 5))
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+
+
 class ProductGrid(Grid):
     """Brackets a measure's formula. For a `shortlist`, float32 products are enough."""
 
@@ -33,9 +39,10 @@ class ProductGrid(Grid):
         self._to_vectors, vectors = to_vectors, to_vectors(features)
         self.cost = vectors.shape[1] / 4
         # Products about the collection's middle do not cancel on an offset.
-        some = vectors[:: len(vectors) // 9 + 1]
-        self._centre = np.sort(some, axis=0)[len(some) // 2].copy()
-        self._gain = _unit_gain(some - self._centre) if shortlist else 1.0
+        self._centre = middle(vectors)
+        self._gain = (
+            _unit_gain(vectors[:: len(vectors) // 4 + 1] - self._centre) if shortlist else 1.0
+        )
         self._precision = np.float32 if shortlist else np.float64
         centred, norms = self._centred(vectors, np.empty(vectors.shape, self._precision))
         self._panels, self._norms = Panels(centred, self._precision), padded(norms)
