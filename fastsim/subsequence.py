@@ -129,7 +129,7 @@ def _search(
     for (pattern, rule), selector in zip(jobs, selectors, strict=True):
         selector.finish()
         picks = selector.take_picks()
-        start, distance = pattern.matches(rule, picks.take(picks.low.argsort(kind="stable")))
+        start, distance = pattern.matches(rule, picks.best_first())
         results.append(Matches(start, start + pattern.length, distance, row.name, normalize))
     return results
 

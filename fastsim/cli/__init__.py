@@ -7,7 +7,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from . import delay, demo, motifs, pairwise, search, similb  # noqa: F401
+from . import bench, delay, demo, motifs, pairwise, search, similb  # noqa: F401
 from .application import BAD_INPUT, CRASHED, app, note
 
 __all__ = ["app", "main"]

@@ -38,7 +38,7 @@ class _Plan:
         self.pairs, self.lag_range, self.dtype = pairs, lag_range, signals[0].dtype
         lengths = [signal.length for signal in signals]
         meeting = min(lag_range.size // 2, *lengths)
-        size = min(meeting, max(lengths) // (5 * _FEWEST_BLOCKS), _CACHED_BLOCK)
+        size = min(meeting, max(lengths) // (3 * _FEWEST_BLOCKS), _CACHED_BLOCK)
         size = max(size, _LEAST_BLOCK, meeting // _MOST_BLOCKS)
         self.size = size = 1 << (size - 1).bit_length()
         self.bins = fft.bins(2 * size, signals[0].is_complex)

@@ -32,6 +32,7 @@ class Precision(NamedTuple):
     """The peak's height over the deviation of the noise on it."""
 
 
+@functools.lru_cache(maxsize=32)
 def threshold(lag_count: int) -> float:
     """The z-score that unrelated signals reach with FALSE_ALARMS, over all lags and both signs."""
     return -float(special.ndtri(FALSE_ALARMS / (2 * lag_count * _RUNS_TRIED)))

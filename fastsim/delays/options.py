@@ -17,6 +17,7 @@ from .spectra import SHORT, Band, segment_size
 
 Method = Literal["coherence", "cc", "phat", "scot", "psi", "similb"]
 Polarity = Literal["auto", "positive", "negative"]
+_METHODS, _POLARITIES = get_args(Method), get_args(Polarity)
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Options:
 
     def searched(self, x: Series | Signal, y: Series | Signal) -> LagRange:
         possible = all_lags(x, y)
-        searched = possible.within(self.limits or possible)
+        searched = possible.within(self.limits) if self.limits else possible
         if searched.size < 1:
             raise ValueError(
                 f"max_lag allows only lags {tuple(self.limits or ())}, at which the signals do not "
@@ -51,6 +52,8 @@ class Options:
 
     def span(self, x: Signal, y: Signal) -> LagRange:
         """The searched lags, and a margin to filter, interpolate and look for higher peaks in."""
+        if not self.limits:
+            return all_lags(x, y)
         margin = REACH
         if self.whitens:
             margin = max(segment_size(min(x.length, y.length), self.band), 2 * margin)
@@ -113,8 +116,8 @@ def checked_options(
     polarity: Polarity = "auto",
     **stencil: Any,
 ) -> Options:
-    checks.choice("method", method, get_args(Method))
-    checks.choice("polarity", polarity, get_args(Polarity))
+    checks.choice("method", method, _METHODS)
+    checks.choice("polarity", polarity, _POLARITIES)
     for name in stencil:
         if name not in ("scheme", "spacing"):
             raise TypeError(f"A delay has no option {name!r}.")

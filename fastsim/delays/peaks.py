@@ -56,9 +56,12 @@ class Curve:
         taper, weights = _interpolator(self._reach, self.is_complex)
         around = LagRange(lag - self._reach, lag + self._reach - 1)
         known = around.within(self.span)
-        excerpt = np.zeros((1, len(taper)), self.values.dtype)
-        excerpt[0, around.part(known)] = self.values[self.span.part(known)]
-        excerpt *= taper
+        if known == around:
+            excerpt = self.values[None, self.span.part(around)] * taper
+        else:
+            excerpt = np.zeros((1, len(taper)), self.values.dtype)
+            excerpt[0, around.part(known)] = self.values[self.span.part(known)]
+            excerpt *= taper
         bins = grid(len(taper), self.is_complex)
         spectrum = fft.forward(excerpt)[0] * (sign * bins.counts)
         offset, value, curvature = lags.climb(

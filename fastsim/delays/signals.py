@@ -16,6 +16,7 @@ from ..jit import lags, samples
 from . import passes
 
 _ORDER = 16
+_SLIVER = 1 / 32  # of a signal: so little that its energy is taken to be average
 _RIDGE = 1e-5  # holds the whitener's range to about 50 dB, so that it cannot dig up rounding noise
 # A spike is at least 6 deviations from the rest, and holds at least 1/10² of the energy.
 _SPIKE_SIZE, _SPIKE_SHARE = 6, 10
@@ -39,8 +40,12 @@ class Signal:
         self.series, self.length, self.is_complex = series, series.length, series.parts == 2
         self.dtype: type = np.complex128 if self.is_complex else np.float64
         self._kept, edges = kept, spans(self.length, tiles.TILE_LENGTH)
-        summaries = passes.listed(_summarise, [(self, 0, 0)], edges, pool.quiet())
-        by_part = summaries[0] if len(edges) == 2 else map(_pooled, zip(*summaries, strict=True))
+        if len(edges) == 2 and not series.is_lazy:
+            with Scratch.borrow() as scratch:
+                by_part = _summarise(self, 0, self.length, scratch)
+        else:
+            summaries = passes.listed(_summarise, [(self, 0, 0)], edges, pool.quiet())
+            by_part = [_pooled(each) for each in zip(*summaries, strict=True)]
         counts, self.mean, deviations, breaks, peaks = zip(*by_part, strict=True)
         self.count, self.breaks, deviation = min(counts), max(breaks), math.hypot(*deviations)
         self.deviation, self._peak = deviation if deviation > 1e-305 else 0.0, max(peaks)
@@ -99,7 +104,7 @@ class Signal:
         first = min(max(start, self.lead), stop)
         last = max(min(stop, self.length - extra + self.lead), first)
         if first > start or last < stop:
-            out[:, : first - start] = out[:, last - start :] = missing
+            out.fill(missing)
         if first < last:
             span = first - self.lead, last - self.lead + extra
             raw = self.raw(*span, scratch, writable=extra > 0)
@@ -163,6 +168,8 @@ class Signal:
             edges = spans(last - first, tiles.TILE_LENGTH)
             return sum(passes.listed(task, [(self, first, first)], edges, pool.quiet()))
 
+        if stop - start > (1 - _SLIVER) * self.length:
+            return self.count * (stop - start) / self.length
         if 2 * (stop - start) > self.length:
             rest = self.count - within(0, start) - within(stop, self.length)
             if rest > 1e-3 * self.count:

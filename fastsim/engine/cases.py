@@ -62,6 +62,18 @@ class Cases:
             shape, place = (stop - start, *self.data.shape[1:]), f"cases {start} to {stop}"
             block = storage.fetch(self.data, slice(start, stop), shape, self.name, place)
             copy_as_rows(block.reshape(-1, self.channels, length), out, self.parts)
+        return self._without_gaps(out, start)
+
+    def view(self, start: int, stop: int) -> NDArray | None:
+        """What `read` gives, but not copied, where the data has that form. Never write to it."""
+        is_plain = type(self.data) is np.ndarray and self.dtype == np.float64 and self.parts == 1
+        if not (is_plain and self.data.flags.carray):
+            return None
+        return self._without_gaps(
+            self.data[start:stop].reshape(stop - start, self.channels, -1), start
+        )
+
+    def _without_gaps(self, out: NDArray, start: int) -> NDArray:
         if samples.has_gaps(out.reshape(1, -1)):
             case, row, index = np.argwhere(~np.isfinite(out))[0]
             channel = f" of channel {row // self.parts}" * (self.channels > 1)

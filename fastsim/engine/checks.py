@@ -21,7 +21,7 @@ def count(name: str, value: Any, least: float = 1) -> int:
 
 
 def number(name: str, value: Any, least: float = -math.inf, *, infinite: bool = False) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, float | int | numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     real = float(value)
     if math.isnan(real) or (math.isinf(real) and not infinite):

@@ -62,7 +62,10 @@ class Query:
 
     def matches(self, rule: Rule, picks: Candidates) -> tuple[NDArray, NDArray]:
         """The starts and distances of the picks whose distance, as reported, the rule allows."""
+        distance = self.measure.distances(picks.low)
+        if self.dtype is np.float64 and rule.max_distance == math.inf:
+            return picks.start, distance
         with np.errstate(over="ignore"):
-            distance = self.measure.distances(picks.low).astype(self.dtype, copy=False)
+            distance = distance.astype(self.dtype, copy=False)
             within = distance <= rule.max_distance
         return picks.start[within], distance[within]

@@ -1,6 +1,7 @@
 """Slides a query along a series, tile by tile, and keeps every distance or only the matches."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -137,28 +138,29 @@ def select(
     selectors: Sequence[Selector],
     series: Series,
     pool: Pool,
-    origin: int = 0,
     total: int | None = None,
+    origin: int | None = None,
 ) -> None:
     """Feed each selector its probe's candidates, in one pass over the first `total` starts.
 
-    Starts count from `origin`.
+    With an `origin`, the series is the part from there of one that goes on.
     """
     # Probes of one length come together, and so share the tile's statistics and transforms.
     jobs = sorted(zip(probes, selectors, strict=True), key=lambda job: job[0].length)
     longest = jobs[-1][0]
 
-    def task(start: int, stop: int, scratch: Scratch) -> list[tuple[Candidates, int]]:
+    def task(start: int, stop: int, scratch: Scratch) -> list[tuple[Candidates, float]]:
         tile = Tile.read(series, start, stop, longest.length - 1, scratch)
-        found = []
+        found, first = [], start + (origin or 0)
+        frontier = math.inf if origin is None and stop == total else first + stop - start
         for probe, selector in jobs:
             checkpoint()
             count = min(stop, series.length - probe.length + 1) - start
-            candidates = tile_candidates(probe, tile, origin + start, count, selector)
-            found.append((candidates, origin + stop))
+            candidates = tile_candidates(probe, tile, first, count, selector)
+            found.append((candidates, frontier))
         return found
 
-    def collect(found: list[tuple[Candidates, int]]) -> None:
+    def collect(found: list[tuple[Candidates, float]]) -> None:
         for (_, selector), (candidates, frontier) in zip(jobs, found, strict=True):
             selector.feed(candidates, frontier)
 

@@ -23,6 +23,9 @@ class Candidates(NamedTuple):
     def take(self, index: NDArray | slice) -> "Candidates":
         return Candidates(self.start[index], self.low[index], self.high[index])
 
+    def best_first(self) -> "Candidates":
+        return self.take(self.low.argsort(kind="stable")) if len(self.start) > 1 else self
+
     def refine(self, chosen: NDArray | bool, compute: Callable[[NDArray], NDArray]) -> None:
         index = ((self.low < self.high) & chosen).nonzero()[0]
         if len(index):
@@ -97,8 +100,8 @@ class Selector:
 
     def resolve(self) -> None:
         """Compute all that is still open, after which the samples so far are not needed."""
-        for records in *self._chain[self._resolved :], self._leader:
-            if len(records.start):
+        if len(self._leader.start):
+            for records in *self._chain[self._resolved :], self._leader:
                 records.refine(True, self._compute)
         self._resolved = len(self._chain)
 
@@ -143,6 +146,9 @@ class Selector:
         self._picks.append(picks)
         if self.k is not None and sum(len(each.start) for each in self._picks) >= self.k:
             picks = join(self._picks)
+            if len(picks.start) == self.k:
+                self.limit, self._picks = min(self.limit, float(picks.low.max())), [picks]
+                return
             best = picks.low.argsort(kind="stable")[: self.k]
             self.limit = min(self.limit, float(picks.low[best[-1]]))
             best.sort()

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from . import scan, tiles
 from .pool import Pool
 from .query import Query, Rule
+from .scratch import Scratch
 from .selection import Selector
 from .series import RowSeries, Series, as_numbers, copy_as_rows, is_frame
+from .tiles import Tile
 
 _MOST_TILES = 16  # in the buffer, so that a huge block needs no more memory than this
 
@@ -21,7 +23,7 @@ class Stream:
 
     def __init__(self, query: Query, rule: Rule, parts: int, block_length: int, pool: Pool) -> None:
         self._query, self._rule, self._parts, self._pool = query, rule, parts, pool
-        self._overlap = query.length - 1
+        self._overlap, self._scratch = query.length - 1, Scratch()
         usual = max(block_length, min(rule.exclusion, tiles.TILE_LENGTH), 1024)
         self._probe = query.probe(usual + self._overlap)
         self._most = _MOST_TILES * self._probe.tile_length + self._overlap
@@ -62,7 +64,14 @@ class Stream:
         count = self._filled - self._overlap
         if count > 0:
             self._series.length = self._filled
-            scan.select([self._probe], [self._selector], self._series, self._pool, self._origin)
+            if count > self._probe.tile_length:
+                scan.select(
+                    [self._probe], [self._selector], self._series, self._pool, origin=self._origin
+                )
+            else:
+                tile = Tile.read(self._series, 0, count, self._overlap, self._scratch)
+                found = scan.tile_candidates(self._probe, tile, self._origin, count, self._selector)
+                self._selector.feed(found, self._origin + count)
             self._selector.resolve()
             self._buffer[:, : self._overlap] = self._buffer[:, count : self._filled]
             self._origin, self._filled = self._origin + count, self._overlap

@@ -129,10 +129,7 @@ class Tile:
 
         def compute() -> Statistics:
             planes = self.array("statistics", sliding.STATISTICS, len(self.rows), self.span)
-            sums = sliding.window_sums(sliding.deviations)
-            for index, row in enumerate(self.rows):
-                pivot, shift, spread = planes[: sliding.SCALE, index]
-                sums(row, row, width, shift, spread, pivot)
+            sliding.sum_deviations(self.rows, width, planes)
             all_vary = sliding.finish_statistics(self.rows, width, self.parts, scaled, planes)
             return Statistics(planes, all_vary)
 

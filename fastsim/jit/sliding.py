@@ -106,6 +106,17 @@ def window_sums(terms: Kernel) -> Kernel:
     return kernel(sums, terms)
 
 
+_deviation_sums = window_sums(deviations)
+
+
+@kernel
+def sum_deviations(rows: NDArray, width: int, statistics: NDArray) -> None:
+    """Fill PIVOT, and put each row's sums of `deviations` in SHIFT and SPREAD."""
+    for row in range(len(rows)):
+        shift, spread = statistics[SHIFT, row], statistics[SPREAD, row]
+        _deviation_sums(rows[row], rows[row], width, shift, spread, statistics[PIVOT, row])
+
+
 @inline
 def _has_minute_samples(rows: NDArray) -> bool:
     found = False

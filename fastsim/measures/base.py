@@ -57,6 +57,8 @@ class Measure:
     fewest_in_lanes = 6
     """With fewer cases than this, lanes would be mostly empty."""
     prunes_by_query = False
+    compares_samples = False
+    """Whether the features of plain series are the series themselves, which then need no copy."""
     unfitted: str | None = None
     """The parameter that was not given, and that `fit` has yet to take from the data."""
 
@@ -94,6 +96,12 @@ class Measure:
     ) -> NDArray:
         if len(cases.lengths) > 1:
             return self.stack([self.features(cases.read(i, i + 1)) for i in range(start, stop)])
+        if (
+            self.compares_samples
+            and not self.normalize
+            and (view := cases.view(start, stop)) is not None
+        ):
+            return view
         shape = stop - start, self.layout.rows, cases.lengths[0]
         out = scratch.array("cases", shape) if scratch else None
         return self.features(cases.read(start, stop, out))

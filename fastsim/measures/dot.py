@@ -54,6 +54,8 @@ class DotProduct(Measure):
 
 
 class Euclidean(DotProduct):
+    compares_samples = True
+
     def __init__(self, layout: Layout, normalize: bool) -> None:
         super().__init__(layout, normalize)
         self._norm = Minkowski(layout, normalize)

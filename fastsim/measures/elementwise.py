@@ -22,6 +22,8 @@ _POWER_ROUNDING = 1e-12
 
 
 class Minkowski(Measure):
+    compares_samples = True
+
     def __init__(self, layout: Layout, normalize: bool, p: float = 2) -> None:
         super().__init__(layout, normalize)
         self.p = checks.number("p", p, 1, infinite=True)
