@@ -14,6 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastsim as fs
 
+READ_CSV = "import pandas; print(len(pandas.read_csv('series.csv')))"
+
 
 def python(*arguments, **environment):
     command = [sys.executable, "-P", *map(str, arguments)]
@@ -40,8 +42,8 @@ def test_search_in_a_csv(race, scaled, rng, columns):
     race(
         f"fastsim search: a CSV of {len(series):,} rows, {columns} column(s)",
         lambda: command("search", "query.npy", "series.csv", "--normalize")["matches"][0],
-        {"pandas.read_csv alone": lambda: pd.read_csv("series.csv")},
-        lambda ours, table: assert_array_equal([ours["start"], len(table)], [5000, len(series)]),
+        {"pandas.read_csv, as a process": lambda: python("-c", READ_CSV)},
+        lambda ours, rows: assert_array_equal([ours["start"], int(rows)], [5000, len(series)]),
         items=len(series),
         target=1,
     )

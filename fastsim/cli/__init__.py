@@ -3,6 +3,7 @@
 These modules import NumPy, numba and polars only inside functions, so that help starts at once.
 """
 
+import gc
 import sys
 import traceback
 from collections.abc import Sequence
@@ -25,3 +26,14 @@ def main(args: Sequence[str] | None = None) -> None:
     except Exception:  # Python's own code for this, 1, would read as "nothing found"
         traceback.print_exc()
         sys.exit(CRASHED)
+
+
+def run() -> None:
+    """`main`, as the whole of a process."""
+    # Importing numba makes so many objects that collecting them, then and at exit, is a third of
+    # a short command's time.
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
