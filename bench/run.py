@@ -55,7 +55,8 @@ def saved_or_run(name, options):
         with tempfile.TemporaryDirectory() as folder:
             archive = subprocess.check_output(["git", "archive", name, "fastsim"], cwd=ROOT)
             subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-            save(name, options, package=folder)
+            if save(name, options, package=folder):
+                print(f"Some cases failed on {name}, and are left out.")
     return load(name)
 
 
@@ -78,9 +79,9 @@ def compare(old_name, new_name, options):
     for ratio, label in slower:
         print(f"{ratio:5.2f}× slower: {label}")
     for label in sorted(old.keys() - new.keys()):
-        print(f"       missing: {label}")
+        print(f"  failed or gone: {label}")
     print(f"{len(slower)} of {len(old.keys() & new.keys())} cases have slowed beyond the noise.")
-    return bool(slower)
+    return bool(slower or old.keys() - new.keys())
 
 
 def main():

@@ -76,13 +76,19 @@ def test_5_nearest(race, walks):
 def test_transform(race, walks, kind):
     X = walks[0]
     rivals = {
-        "dft": {"SciPy": lambda: scipy.fft.rfft(X, norm="ortho")[:, 0].real},
-        "dwt": {"PyWavelets": lambda: np.hstack(pywt.wavedec(X, "haar", "periodization"))[:, 0]},
+        "dft": {"SciPy": lambda: scipy.fft.rfft(X, norm="ortho")},
+        "dwt": {"PyWavelets": lambda: np.hstack(pywt.wavedec(X, "haar", "periodization"))},
     }
+
+    def agree(ours, theirs):
+        if kind == "dft":  # each frequency between the first and the last stands for two
+            ours, theirs = ours[:, 1:-1], np.sqrt(2) * theirs.view(float)[:, 2:-2]
+        assert_allclose(ours, theirs, atol=1e-9)
+
     race(
         f"transform: {kind}",
         lambda: fs.transform(X, kind),
         rivals[kind],
-        lambda ours, theirs: assert_allclose(ours[:, 0], theirs, atol=1e-9),
+        agree,
         items=X.size,
     )

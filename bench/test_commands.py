@@ -116,7 +116,8 @@ def test_help(race):
 def test_the_very_first_call(race, size, tmp_path_factory, call):
     if size != "full":
         pytest.skip("each round compiles anew")
-    script = f"import numpy, fastsim; x = numpy.random.default_rng(0).random(10**6); print(fastsim.{call})"
+    script = "import numpy, fastsim\nx = numpy.random.default_rng(0).random(10**6)\n"
+    script += f"print(fastsim.{call})"
     race(
         f"First call, compiling: {call.split('(')[0]}" + ", manhattan" * ("manhattan" in call),
         lambda: python("-c", script, NUMBA_CACHE_DIR=str(tmp_path_factory.mktemp("cache"))),

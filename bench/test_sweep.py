@@ -59,8 +59,14 @@ def scan(race, job, label, query, series, *, with_peer=True, options=(), **notes
             for i in starts
         ]
         assert_allclose(values, want, rtol=tolerance, atol=1e-9)
+        assert len(values)
+        if call is fs.search:
+            profile = fs.profile(query, series, metric, normalize=normalize)
+            assert_allclose(values[0], profile.min(), rtol=tolerance, atol=1e-9)
         if theirs is not None:
-            assert_allclose(np.median(values), np.median(theirs[starts]), rtol=1e-2, atol=0.05)
+            # The FFT peer's running sums drift on a long walk, most of all in short windows.
+            got, want = (values, theirs[starts]) if call is fs.search else (ours, theirs)
+            assert np.mean(np.isclose(got, want, rtol=1e-2, atol=0.05)) > 0.6
 
     ours = partial(call, query, series, metric, normalize=normalize, **dict(options))
     race(f"{job}: {label}", ours, rivals, agree, items=series.size, **notes)

@@ -18,6 +18,7 @@ from .subsequence import profile
 
 MOST_PAIRS = 10**15
 """Of windows: about a day's work on a few cores."""
+_RANGE = 1e135  # beyond this factor from the series' level, squares overflow or underflow
 
 
 def _direct_distances(
@@ -128,13 +129,19 @@ def matrix_profile(
         return values
 
     # The few windows that are too far out of scale for running sums get a profile each.
-    for start in b.unknown.tolist():
-        values = distances_from(b, start, first)
-        index[values < distance], distance = start, np.minimum(values, distance)
+    if not normalize:
+        level = max(a.level(), b.level())
+        in_range = (distance > level / _RANGE) & (distance < level * _RANGE) | (distance == 0)
+        a.unknown = np.flatnonzero(a.usable[: a.count] & ~in_range)
     for start in a.unknown.tolist():
         values = distances_from(a, start, second)
         if values.min() < distance[start]:
             index[start], distance[start] = values.argmin(), values.min()
+        if other is None and normalize:
+            index[values < distance], distance = start, np.minimum(values, distance)
+    for start in [] if other is None else b.unknown.tolist():
+        values = distances_from(b, start, first)
+        index[values < distance], distance = start, np.minimum(values, distance)
     dtype = result_type(first, second)
     return MatrixProfile(
         distance.astype(dtype, copy=False), index, window, other is None, "euclidean", normalize

@@ -202,7 +202,7 @@ def search_many(
     """
     if is_frame(queries):
         queries = as_numbers(queries, "queries")
-    listed = list(queries) if isinstance(queries, Iterable) else [queries]
+    listed = list(queries) if np.iterable(queries) else [queries]
     if any(map(np.isscalar, listed)):
         raise ValueError("queries must be a list of series. For one query, use search.")
     named = {f"queries[{index}]": query for index, query in enumerate(listed)}
@@ -250,7 +250,11 @@ def watch(
         pattern.length,
         measure.least,
     )
-    if not hasattr(blocks, "__iter__"):
+    if (
+        not isinstance(blocks, Iterable)
+        or getattr(blocks, "ndim", 1) == 0
+        or isinstance(blocks, str | bytes | dict)
+    ):
         raise TypeError(f"blocks must be an iterable of arrays, not {blocks!r:.40}.")
     rows, source = pattern.read_whole(), iter(blocks)
 

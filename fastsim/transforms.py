@@ -113,7 +113,7 @@ def transform(
     [4.0, 2.0]
     """
     is_dft = checks.choice("kind", kind, ("dft", "dwt")) == "dft"
-    if is_dft and wavelet != "haar":
+    if is_dft and not (isinstance(wavelet, str) and wavelet == "haar"):
         raise ValueError(f"wavelet={wavelet!r:.60} has no use in a DFT. Pass kind='dwt' with it.")
     apply = _dft if is_dft else _dwt(wavelet)
     data = as_numbers(X, "X")

@@ -406,6 +406,11 @@ def _limits(query, windows, metric, normalize, single, params):
     if metric == "similb":
         # The accuracy is that of SimilB, about 1 where the distance is about 0.
         slack = rtol / 10
+        # Where Ψ nearly vanishes, SimilB is a ratio of roundings: the normalisation's, or our own.
+        how = params.get("scheme", "discrete"), params.get("spacing", 1)
+        below = np.nansum(np.hypot(_psi(query, query, *how), _psi(windows, windows, *how)), axis=-1)
+        noise = (eps if normalize else 1e-18) * _total(abs(query) ** 2)
+        slack = slack + noise * (1 + abs(low)) / np.maximum(below, noise + np.finfo(LONG).tiny)
     low, high = low - rtol * abs(low) - slack, high + rtol * abs(high) + slack
     return low if metric == "similb" else np.maximum(low, 0), high
 

@@ -226,3 +226,22 @@ def test_demo_finds_what_it_planted(run):
     rows = run("demo").rows
     assert {row[0] for row in rows[3:8]} == {word.strip(",.") for word in rows[0][-5:]}
     assert (round(float(rows[-1][0])), rows[-1][2]) == (300, "yes")
+
+
+def test_bench_times_each_job_on_a_file(run):
+    result = run("bench stereo.wav --column 0 --json")
+    assert result.code == 0
+    assert len(result.json["jobs"]) == 7
+    first = result.json["jobs"][0]
+    assert first["million_a_second"] * first["seconds"] == pytest.approx((len(NOISE) - 12) / 1e6)
+    assert run("bench query.txt").code == 2
+
+
+def test_delay_refuses_a_file_with_missing_rows(run):
+    table = np.c_[np.arange(1000) / 100, NOISE[:1000]]
+    for name, rows in ("a.csv", table), ("b.csv", np.delete(table, slice(100, 150), axis=0)):
+        np.savetxt(name, rows, delimiter=",", header="time,level", comments="")
+    result = run("delay a.csv b.csv")
+    assert (result.code, "0.99 to 1.5" in result.err) == (2, True)
+    assert run("delay a.csv b.csv --rate 100").code == 0
+    assert run("delay a.csv b.csv --column level --column nope --rate 100").code == 2

@@ -142,3 +142,7 @@ def test_too_large_a_job_is_refused():
         fs.distance(np.zeros(10**7), np.zeros(10**7), "dtw")
     with pytest.raises(MemoryError, match="smaller radius"):
         fs.dtw_path(np.zeros(2 * 10**6), np.zeros(2 * 10**6))
+
+
+def test_very_unequal_lengths_are_no_large_job():
+    assert fs.distance(np.ones(5), np.zeros(4_000_000), "dtw") == 2000

@@ -247,3 +247,68 @@ def test_resampled_blocks_join_without_seams(up, down):
     lazy = Resampled(signal, up / down)
     blocks = [lazy[start : start + 97] for start in range(0, len(lazy), 97)]
     assert_allclose(np.concatenate(blocks), resample_poly(signal, up, down, padtype="edge"))
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".wav", ".flac", ".csv"])
+@pytest.mark.parametrize("seed", range(12))
+def test_a_damaged_file_gives_an_error_that_names_it_or_its_samples(tmp_path, suffix, seed):
+    rng, path = np.random.default_rng(seed), tmp_path / f"damaged{suffix}"
+    samples = rng.integers(-999, 999, 3000) / 1024
+    {".npy": np.save, ".csv": np.savetxt}.get(suffix, lambda *both: soundfile.write(*both, 8000))(
+        path, samples
+    )
+    content = path.read_bytes()
+    cut = int(rng.choice([0, 7, 40, len(content) // 2]))
+    path.write_bytes(content[:cut] if seed % 2 else content[:cut] + rng.bytes(len(content) - cut))
+    try:
+        loaded = np.asarray(fs.load(path).data)
+    except (ValueError, OSError) as error:
+        assert "damaged" in str(error)  # noqa: PT017
+    else:
+        # Raw samples carry no checksum, but those before the damage must be right.
+        assert cut == len(content) // 2 or suffix == ".csv" or cut == 40
+        intact = max(min(len(loaded) - 1, 1400), 0) * (cut != 40)
+        np.testing.assert_allclose(loaded[:intact], samples[:intact], atol=1e-4)
+
+
+RISING = [f"{value:,}" for value in range(700, 1100)]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("a\tb\n" + "".join(f"{value}\t1\n" for value in RISING), "1,000"),
+        ("a;b\n" + "".join(f"{value};1\n" for value in RISING).replace(",", "."), "1.000"),
+        ("a\nERR\n1.5\n2.5\n3.5\n", "Line 2"),
+        ("a\nbusy\nbusy\n1.5\n2.5\n3.5\n4.5\n5.5\n", "Line 2"),
+        ("a\n1.5\n########\n3.5\n", "Line 3"),
+        ("[1, 2, 3, 4]\n", "not a number"),
+    ],
+    ids=["late thousands", "thousands by points", "an error", "repeats", "too narrow", "a list"],
+)
+def test_what_would_shift_or_scale_the_samples_is_refused(save, content, cause):
+    with pytest.raises(ValueError, match=cause):
+        fs.load(save(content))
+
+
+def test_a_decimal_mark_that_comes_late(save):
+    for mark in ",.":
+        assert fs.load(save("a;b\n" + "1;2\n" * 300 + f"1{mark}5;2\n")).data[0, -1] == 1.5
+
+
+def test_a_temperature_is_no_clock(save):
+    path = save("T,p\n20,1\n20,2\n20.5,3\n23,4\n")
+    assert (fs.load(path).channels, fs.load(path, column="T").data[-1]) == (("T", "p"), 23)
+
+
+def test_columns_that_start_empty(save):
+    loaded = fs.load(save("a,b,c,remark\n" + "1.5,,,\n" * 300 + "1.5,2.5,,stopped\n"))
+    assert (loaded.channels, loaded.data[1, -1]) == (("a", "b"), 2.5)
+
+
+def test_a_series_on_one_line(save):
+    assert_array_equal(fs.load(save(" ".join(map(str, range(30_000))))).data, np.arange(30_000))
+
+
+def test_two_field_times_give_no_rate(save):
+    assert fs.load(save("time,a\n00:00,1.5\n00:01,2.5\n00:02,1.5\n")).rate is None

@@ -126,3 +126,29 @@ def test_steam_generator(data):
 def test_bad_input(arguments, options, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         fs.matrix_profile(*arguments, **options)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_twins_that_follow_two_spikes(seed):
+    series = np.random.default_rng(seed).standard_normal(4000)
+    series[2999:3089], series[[100, 2957]] = series[110:200], 1e9
+    assert not fs.matrix_profile(series, 32).distance[110:169].any()
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+def test_a_signal_that_rings_down_to_nothing(normalize):
+    series = np.random.default_rng(0).standard_normal(900) * 10.0 ** -np.clip(
+        np.arange(900) - 200, 0, 300
+    )
+    series[50] = 1e300
+    result = fs.matrix_profile(series, 8, normalize=normalize)
+    for start in range(0, 890, 23):
+        values = fs.profile(series[start : start + 8], series, normalize=normalize)
+        values[max(start - 2, 0) : start + 3] = np.inf
+        assert result.distance[start] == pytest.approx(values.min(), rel=1e-8, abs=0)
+
+
+def test_a_block_that_is_resumed_often():
+    series = np.arange(6000) + 1e-7 * np.random.default_rng(0).standard_normal(6000)
+    values = fs.profile(series[:2048], series, normalize=True)
+    assert fs.matrix_profile(series, 2048).distance[0] == pytest.approx(values[513:].min(), rel=0.1)

@@ -1,4 +1,7 @@
-"""Random scans against the oracle. FASTSIM_CASES sets how many; a test's id is its seed."""
+"""Random scans and collections against the oracle.
+
+FASTSIM_CASES sets how many scans, and there are a third as many collections. An id is a seed.
+"""
 
 import os
 
@@ -8,8 +11,11 @@ import pytest
 
 import fastsim as fs
 from fastsim.engine import tiles
+from fastsim.measures.table import METRICS
 
 CASES = int(os.environ.get("FASTSIM_CASES", "300"))
+SQUARED = "matrix", "covariance", "eigenvectors", "eros", "mahalanobis"
+"""Measures that square the samples, or whose oracles do, in float64."""
 
 LAYOUTS = [
     lambda x: x,
@@ -26,7 +32,16 @@ def pick(rng, *options):
     return options[rng.integers(len(options))]
 
 
-def draw_params(rng, metric, length):
+def draw_params(rng, metric, channels, length):
+    if metric == "dtw":
+        return {"radius": pick(rng, None, 0, 1, 3, 0.2)}
+    if metric in ("matrix", "covariance", "eigenvectors"):
+        return {"ord": pick(rng, 1, 2, np.inf, "fro")}
+    if metric == "eros":
+        return {"weights": rng.random(channels)}
+    if metric == "mahalanobis":
+        factor = rng.normal(size=(channels * length, 3))
+        return {"cov": factor @ factor.T + np.eye(len(factor)), "shrinkage": pick(rng, 0, 0.3)}
     if metric == "minkowski":
         return {"p": pick(rng, 1, 1.5, 2, 3, 4, 9, 300, np.inf)}
     if metric == "similb":
@@ -55,9 +70,13 @@ def draw_signal(rng, shape):
 
 
 def draw_data(rng, metric, length):
-    dtype = np.dtype(pick(rng, "f8", "f8", "f8", "f4", "i2", "i8"))
+    is_delicate = metric in ("eigenvectors", "eros")
+    dtype = np.dtype(pick(rng, "f8", "f8", "f8", "f4", *() if is_delicate else ("i2", "i8")))
     channels = pick(rng, 1, 1, 2, 3)
     both = draw_signal(rng, (channels, 2 * length + pick(rng, 0, 5, *rng.integers(20, 500, 4))))
+    if is_delicate:
+        # Eigenvectors are defined only where the eigenvalues differ.
+        both = rng.normal(size=both.shape) * 3.0 ** np.arange(channels)[:, None]
     query, series = both[:, :length], both[:, length:]
     for _ in range(rng.integers(3)):
         start = rng.integers(series.shape[1] - length + 1)
@@ -69,10 +88,10 @@ def draw_data(rng, metric, length):
     else:
         wide = dtype.itemsize == 8 and oracles.HAS_LONG_DOUBLE
         both += pick(rng, 0, 0, 10, 1e7 if wide else 1e3)
-        if rng.random() < 0.2:
+        if rng.random() < 0.2 and not is_delicate:
             series[rng.integers(channels), rng.integers(series.shape[1])] = 1e12 if wide else 1e5
         # Powers of two keep exact ties and exact zeros exact.
-        far = 600 if wide else 60
+        far = (600 if wide else 60) // (3 if metric in SQUARED else 1)
         both *= 2.0 ** pick(rng, 0, 0, -20, -far, 3 if metric == "polynomial" else far)
         for _ in range(pick(rng, 0, 0, 1, 3)):
             start = rng.integers(series.shape[1])
@@ -84,15 +103,24 @@ def draw_data(rng, metric, length):
     return pick(rng, *LAYOUTS)(both[..., :length]), pick(rng, *LAYOUTS)(both[..., length:])
 
 
-@pytest.mark.parametrize("seed", range(CASES))
-def test_random_scan(monkeypatch, seed):
+def draw_case(monkeypatch, seed):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(tiles, "TILE_LENGTH", pick(rng, 16, 64, 100, 257, tiles.TILE_LENGTH))
     monkeypatch.setattr(tiles, "DIRECT_WORK", pick(rng, 0, 0, tiles.DIRECT_WORK))
-    metric = oracles.METRICS[seed % len(oracles.METRICS)]
-    length = int(3 * 50 ** rng.random())
+    metric = list(METRICS)[seed % len(METRICS)]
+    length = int(3 * (50 if metric in oracles.METRICS else 4) ** rng.random())
+    length += 5 * (metric in ("eigenvectors", "eros"))
     query, series = draw_data(rng, metric, length)
-    options = {"normalize": pick(rng, False, True), **draw_params(rng, metric, length)}
+    if metric == "dtw":  # its oracle is slow
+        series = series[..., : length + 70]
+    params = draw_params(rng, metric, query.size // length, length)
+    return rng, metric, query, series, {"normalize": pick(rng, False, True), **params}
+
+
+@pytest.mark.parametrize("seed", range(CASES))
+def test_random_scan(monkeypatch, seed):
+    rng, metric, query, series, options = draw_case(monkeypatch, seed)
+    length = query.shape[-1]
     limits = oracles.bounds(query, series, metric, **options)
     options["workers"] = pick(rng, None, 1, 2, 5)
     # Shown only on failure.
@@ -108,3 +136,23 @@ def test_random_scan(monkeypatch, seed):
     print(choice)
     matches = fs.search(query, series, metric, **choice, **options)
     oracles.assert_greedy(matches, limits, length, **choice)
+
+
+@pytest.mark.parametrize("seed", range(CASES, CASES + CASES // 3))
+def test_random_collection(monkeypatch, seed):
+    rng, metric, query, series, options = draw_case(monkeypatch, seed)
+    windows = np.lib.stride_tricks.sliding_window_view(np.ma.filled(series, 0), query.shape[-1], -1)
+    cases = [query, *np.moveaxis(windows, -2, 0)[:90]]
+    Y = np.array([case for case in cases if np.isfinite(case).all() and case.any()] or [query])
+    X, Y = Y[rng.integers(len(Y), size=pick(rng, 1, 2, 7))], pick(rng, *LAYOUTS)(Y)
+    low, high = oracles.pair_bounds(X, Y, metric, **options)
+    options["workers"], k = pick(rng, None, 1, 5), int(rng.integers(1, min(len(Y), 6) + 1))
+    print(metric, options, Y.dtype, X.shape, Y.shape, k, tiles.TILE_LENGTH)
+
+    oracles.assert_within(fs.pairwise(X, Y, metric, **options), (low, high))
+    oracles.assert_within(fs.pairwise(Y, X, metric, **options).T, (low, high))
+    found = fs.neighbors(X, Y, metric, k=k, **options)
+    oracles.assert_within(found.distance, (np.sort(low)[:, :k], np.sort(high)[:, :k]))
+    oracles.assert_within(
+        found.distance, [np.take_along_axis(b, found.index, 1) for b in (low, high)]
+    )

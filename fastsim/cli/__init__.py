@@ -21,7 +21,7 @@ def main(args: Sequence[str] | None = None) -> None:
     except (OSError, TypeError, ValueError, MemoryError, ModuleNotFoundError) as error:
         has_file = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}." if has_file else error  # type: ignore[union-attr]
-        note(" ".join(str(message).splitlines()))
+        note(" ".join(str(message).splitlines()) or type(error).__name__)
         sys.exit(BAD_INPUT)
     except Exception:  # Python's own code for this, 1, would read as "nothing found"
         traceback.print_exc()

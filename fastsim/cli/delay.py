@@ -135,7 +135,7 @@ def delay(
         outputs.deliver(_track_report(result, recordings[0]))
         is_found = result.found.any()
         if not json and math.isfinite(result.drift_ppm):
-            note(f"The lag drifts by {result.drift_ppm:.2f} ppm.")
+            note(f"The lag drifts by {result.drift_ppm:z.2f} ppm.")
     else:
         result, figure = fs.delay(*signals, **settings), "delay"
         outputs.deliver(single_report(result))

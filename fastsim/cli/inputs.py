@@ -41,7 +41,7 @@ def _load_all(paths: Sequence[Path], picks: Sequence[Any], decimal: Any) -> list
         except UnknownColumn as error:
             # A file with one column leaves no choice: the name may be meant for the other file.
             misses.append(error)
-            if error.choices > 1 or len(misses) == len(paths):
+            if error.choices > 1 or picks[0] != picks[-1] or len(misses) == len(paths):
                 raise
             recordings.append(load(path, decimal=decimal))
     return recordings
@@ -63,6 +63,9 @@ def read(
     if one_each and column and len(column) == len(paths):
         picks = column
     recordings = while_importing(module, functools.partial(_load_all, paths, picks, decimal))
+    for path, each in zip(paths, recordings, strict=True):
+        if each.time is not None and each.time.dtype.kind in "Mf" and each.time[0] > each.time[-1]:
+            note(f"{path} has its newest row first, and is read in that order.")
     return [replace(each, rate=rate) if rate else each for each in recordings]
 
 
@@ -97,8 +100,16 @@ def at_rate_of(reference: "Recording", path: Path, recording: "Recording") -> An
     return Resampled(recording.data, reference.rate / recording.rate)
 
 
+def _first_jump(times: Any) -> int | None:
+    from ..io.clock import first_jump  # with polars, which audio does not need
+
+    return first_jump(times)
+
+
 def signals(paths: list[Path], recordings: list["Recording"]) -> list[Any]:
     """The channels of one file, or the one channel of each of two at the rate of the first."""
+    import numpy as np
+
     from ..engine.series import Series
 
     first, last = recordings[0], recordings[-1]
@@ -110,6 +121,14 @@ def signals(paths: list[Path], recordings: list["Recording"]) -> list[Any]:
         return whole.split()
     for path, recording in zip(paths, recordings, strict=True):
         require_one_channel(path, recording)
+        is_shared = np.array_equal(np.asarray(first.time), np.asarray(last.time))
+        times = None if is_shared or recording.rate else recording.time
+        if times is not None and (row := _first_jump(times)):
+            raise ValueError(
+                f"The times in {path} jump from {times[row - 1]} to {times[row]}, "
+                "so its rows do not line up with the other file's. Add the missing rows with "
+                "empty cells, or pass --rate to take the rows as evenly spaced."
+            )
     if first.time is not None and last.time is not None:
         starts = str(first.time[0]), str(last.time[0])
         if starts[0] != starts[1]:

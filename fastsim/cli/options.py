@@ -38,6 +38,18 @@ Output = Annotated[
 ]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw a .png, .svg, .pdf or .jpg.")]
 
+_OPTIONS = {
+    "k",
+    "metric",
+    "normalize",
+    "exclusion",
+    "max_distance",
+    "max_lag",
+    "method",
+    "rate",
+    "workers",
+}
+
 
 def parse_value(text: str) -> Any:
     """An integer, a float, a JSON value such as a list, or else the text itself."""
@@ -53,5 +65,9 @@ def parse_params(params: list[str] | None) -> dict[str, Any]:
         key, _, value = param.partition("=")
         if not (key.strip() and value):
             raise ValueError(f"--param takes KEY=VALUE, such as p=3, not {param!r}.")
+        if key.strip() in _OPTIONS:
+            raise ValueError(
+                f"{key.strip()} is no parameter of a measure. See --help for its option."
+            )
         values[key.strip()] = parse_value(value.strip())
     return values

@@ -91,7 +91,7 @@ def search(
         axes = fs.plot.panels(2 if len(matches) else 1)
         fs.plot.matches(source.data, matches, rate=source.rate, ax=axes[0])
         if len(matches):
-            fs.plot.overlay(samples, source.data, matches, ax=axes[1])
+            fs.plot.overlay(samples, source.data, matches, rate=source.rate, ax=axes[1])
         outputs.save(axes[0])
     if not len(matches):
         has_limit = max_distance is not None

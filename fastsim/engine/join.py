@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..jit import diagonals, sliding
 from ..jit.lanes import LANES, whole_lanes
 from . import tiles
-from .pool import Pool
+from .pool import Pool, checkpoint
 from .scratch import Scratch
 from .series import Series
 from .tiles import Tile
@@ -32,8 +32,9 @@ class Windows:
         """Windows so far out of scale that their sums overflow or underflow."""
 
     def level(self) -> float:
+        """The size of the louder samples, but not of a lone spike."""
         sizes = np.abs(self.rows[:, :: self.rows.shape[1] // 1000 + 1])
-        return float(np.median(sizes[sizes > 0])) if sizes.any() else float(np.abs(self.rows).max())
+        return float(np.quantile(sizes, 0.98, method="lower") or np.abs(self.rows).max())
 
     def prepare(self, exponent: int) -> tuple[NDArray, NDArray]:
         """The planes by channel and the rows by window, of the series over 2 ** `exponent`."""
@@ -61,6 +62,9 @@ class Windows:
             by_window[diagonals.NORM] = np.nan_to_num(
                 np.sqrt(statistics[sliding.SPREAD]), nan=np.inf
             ).max(axis=0)
+            # An update mixes each window with the one before its partner.
+            norms = by_window[diagonals.NORM]
+            norms[1:] = np.maximum(norms[1:], norms[:-1])
             by_window[diagonals.TOP_INVERSE] = inverse.max(axis=0)
             near = by_window[diagonals.NEAR_NORM :]
             near[:] = by_window[[diagonals.NORM, diagonals.TOP_INVERSE]]
@@ -121,7 +125,10 @@ def _triangle(
         spans = (first, last), (first + diagonal, last + last_diagonal + LANES)
         found = [side.part(*span).copy() for side, span in zip(known, spans, strict=True)]
         state = scratch.array("state", (channels + 1, LANES))
-        kernel(series, length, block, counts[1], tuple(found[0]), tuple(found[1]), state)
+        resume = diagonal, first
+        while resume[0] < last_diagonal:
+            checkpoint()
+            resume = kernel(series, length, block, counts[1], *map(tuple, found), state, resume)
         return found, spans, block
 
     def collect(result: tuple) -> None:

@@ -206,14 +206,14 @@ def nearest_to_grid(cases: Cases, grid: Grid, best: Best, pool: Pool) -> None:
         known.keys[:] = best.keys[first:last, :1]
         return _shortlist(by_query, count, known, scratch)
 
-    def task(start: int, stop: int, scratch: Scratch) -> list[tuple[NDArray, ...]]:
+    def task(start: int, stop: int, scratch: Scratch) -> list:
         rows, found = grid.rows(cases, start, stop, scratch), []
         for first, last in _column_spans(0, grid.count, width):
             query, case = candidates(rows, stop - start, first, last, scratch)
             found.append((query + first, case + start, rows.keys(case, query + first)))
         return found
 
-    def collect(found: list[tuple[NDArray, ...]]) -> None:
+    def collect(found: list) -> None:
         for each in found:
             nearest.offer_all(*each, *best)
 

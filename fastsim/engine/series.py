@@ -44,8 +44,8 @@ def check_type(dtype: np.dtype, name: str, allow_complex: bool) -> None:
         raise TypeError(f"{name} must be an array of numbers, not of type {dtype}.")
     if dtype.kind == "c" and not allow_complex:
         raise TypeError(
-            f"{name} is complex, which this measure does not take. Pass its real part or its "
-            "magnitude, or use euclidean, similb or similb_kernel."
+            f"{name} is complex, which is not taken here. Pass its real part, its magnitude, or "
+            "both parts as channels. The metrics euclidean, similb and similb_kernel take it as is."
         )
 
 

@@ -127,6 +127,8 @@ def transposed(data: Any) -> Any:
     HDF5 data sets and Zarr arrays have no `.T`. This stands in for it in the calls that take a
     long series.
     """
+    if not (hasattr(data, "shape") and hasattr(data, "__getitem__")):
+        raise TypeError(f"data must be an array, not {data!r:.40}.")
     return data.T if hasattr(data, "T") else Transposed(data) if len(data.shape) == 2 else data
 
 

@@ -1,6 +1,7 @@
 """NumPy's .npy files, mapped."""
 
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ _MOST_CHANNELS = 16
 def mapped(path: Path) -> NDArray:
     try:
         array = np.lib.format.open_memmap(path, mode="r")
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:
         raise ValueError(f"This is not a whole .npy file of numbers ({error}).") from error
     if array.dtype.kind not in "biufc" or not array.ndim or not array.size:
         raise ValueError(f"It holds {array.dtype} of shape {array.shape}, not rows of numbers.")

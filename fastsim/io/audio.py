@@ -33,6 +33,8 @@ class Audio(LazySeries):
             )
         except soundfile.LibsndfileError as error:
             raise OSError(f"{self._path} is damaged: {error.error_string}") from error
+        if len(block) < stop - first:
+            raise OSError(f"{self._path} is damaged: it ends at sample {first + len(block)}.")
         return np.ascontiguousarray(block[start - first :].T[self._channels])
 
 
@@ -43,6 +45,8 @@ def read(path: Path, column: columns.Columns) -> Recording:
         raise ValueError(f"This cannot be read as audio. {error.error_string}") from error
     if not info.frames:
         raise ValueError("It holds no samples.")
+    if info.frames == np.iinfo(np.int64).max:
+        raise ValueError("Its header gives no length, as when written to a pipe. Save it anew.")
     names = columns.numbered(info.channels)
     chosen = columns.find(column, [names], range(info.channels))
     data = Audio(path.absolute(), chosen, info.frames, info.subtype)

@@ -75,7 +75,9 @@ def _lines(path: Path, layout: Layout) -> pl.DataFrame:
     whole = whole.str.replace_all(r"\r*\n|\r", "\n").str.strip_chars_end(_blanks(layout))
     lines = whole.str.split("\n")[0].to_frame("text").with_row_index("line", 1)[layout.skipped :]
     text = pl.col("text")
-    lines = lines.filter(~text.str.contains(r"^\s*#") | text.str.contains(rf"^\s*{SHEET_ERROR}"))
+    # A spreadsheet fills a cell that is too narrow with #, which is no comment but a lost value.
+    is_cell = text.str.contains(rf"^\s*({SHEET_ERROR}|#{{3,}}\s*([,;\t|]|$))")
+    lines = lines.filter(~text.str.contains(r"^\s*#") | is_cell)
     if layout.separator != ONE_COLUMN:
         lines = lines.filter(text.str.strip_chars(" ") != "")
     if layout.separator == ALIGNED:

@@ -50,7 +50,9 @@ class Clock:
 
 
 def _words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", name.casefold()))
+    return " ".join(
+        re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name).casefold())
+    )
 
 
 def _steps(layout: Layout, column: int) -> NDArray:
@@ -87,6 +89,10 @@ def find(layout: Layout) -> Clock | None:
     for column in numeric:
         name = _words(layout.headers[0][column])
         match = _TIME.fullmatch(f"time {name}" if name in _SECONDS_IN and len(name) > 1 else name)
+        if match and layout.headers[0][column].startswith("T") and match[2] == "t":
+            is_even = _step(np.array(layout.numbers(column)))
+            if match[3] not in _SECONDS_IN and (match[3] or not is_even):
+                continue  # a temperature
         if match and len(steps := _steps(layout, column)) and steps.min() >= 0 < steps.max():
             return Clock([column], _unit(layout, column, match[2], match[3].removeprefix("in ")))
     is_table = not layout.has_header and len(numeric) > 1 and len(layout.sample) > 7
@@ -135,6 +141,8 @@ def _seconds(dates: NDArray) -> NDArray:
 
 def _dates(text: pl.Series) -> tuple[NDArray, NDArray | None]:
     """The times to show, and the same in seconds. Dates that stay in doubt are kept as text."""
+    if re.fullmatch(r"\d+:\d\d", text.drop_nulls()[0]):  # hours, or minutes?
+        return text.to_numpy(), None
     if re.match(r"\d+:", text.drop_nulls()[0]):
         dates = _reading("1970-01-01 " + text.str.replace(",", "."), _DATES[0])
         if dates is None:
@@ -168,3 +176,14 @@ def read(clock: Clock, frame: pl.DataFrame) -> tuple[NDArray, float | None]:
         unit = clock.unit
     step = None if counted is None or unit is None else _step(counted)
     return time, float(f"{1 / (step * unit):.12g}") if step and unit else None
+
+
+def first_jump(times: NDArray) -> int | None:
+    """The first row whose time is out of step with the others', if the times are uneven."""
+    if times.dtype.kind == "M":
+        times = (times - times[0]) / np.timedelta64(1, "s")
+    if times.dtype.kind != "f" or len(times) < 3 or _step(times) or _step(times[::-1]):
+        return None
+    steps = np.diff(times)
+    misses = np.nan_to_num(np.abs(steps - np.nanmedian(steps)))
+    return int(np.argmax(misses >= misses.max() / 2)) + 1

@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import mmap
 import re
 import statistics
 from collections import Counter
@@ -32,8 +33,11 @@ _DATE = re.compile(
     r"([T ].*)?|\d\d?:\d\d(:\d\d([.,]\d+)?)?( [ap]m)?",
     re.I,
 )
-_SPOILT_NUMBER = re.compile(r"(^|\s)-?\d+[.,]\d+$|^\W*\d[\W\d]*$")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_SPOILT_NUMBER = re.compile(
+    r"(^|\s)-?\d+[.,]\d+$|^\W*\d[\W\d]*$|^(err(or)?|over(flow|load)?|under|ol|off|fault|invalid)$",
+    re.I,
+)
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
 DECIMAL_OPTION = 'Say which with --decimal , or --decimal . (in Python, decimal=",").'
 
 
@@ -70,7 +74,9 @@ def _is_comment(line: str) -> bool:
 
 def _split(line: str, separator: str) -> list[str]:
     line = " ".join(line.split()) if separator == ALIGNED else line
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    cells = line.split(separator) if line else []
+    if '"' in line and len(line) <= csv.field_size_limit():
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return [cell.strip() for cell in cells]
 
 
@@ -80,7 +86,7 @@ def _head(path: Path) -> tuple[list[str], bool]:
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         for line in file:
             if not text and "\0" in line:
-                raise ValueError("This is not UTF-8 text, .npy or audio. Save it as CSV UTF-8.")
+                raise ValueError("This is not UTF-8 text. Save it as CSV UTF-8, .npy, WAV or FLAC.")
             text += line
             if line.strip() and not _is_comment(line):
                 lines, cells = lines + 1, cells + len(line) // 10
@@ -144,7 +150,12 @@ def _header_rows(rows: dict[int, list[str]], kinds: list[Kind]) -> tuple[list[in
     above = [at for at in rows if at < first]
     # A cell such as "about 3.5" is a bad sample, to be reported, unless it can only be a name.
     named = [at for at in above if seen(at) == {"text"}]
-    named[1:] = [at for at in named[1:] if not _SPOILT_NUMBER.search(rows[at][-1])]
+    named[1:] = [
+        at
+        for at in named[1:]
+        if not _SPOILT_NUMBER.search(rows[at][-1])
+        and rows.get(at + 1) != rows[at] != rows.get(at - 1)
+    ]
     if not named:  # names that are numbers, as in "time,1,2", or pandas' ",0,1"
         named = [at for at in above[-1:] if "text" in seen(at) and re.match(r"\D*$", rows[at][0])]
         counting = rows[first][rows[first][0] == "" :]
@@ -166,22 +177,41 @@ def _names(line: str, separator: str, width: int) -> list[str]:
     return _split(line, separator)
 
 
-def _decimal_comma(sample: list[list[str]], kinds: list[Kind], separator: str) -> bool:
-    cells = [
-        cell
-        for row in sample
-        for cell, kind in zip(row, kinds, strict=False)
-        if kind == "number" == _kind(cell)
-    ]
+def _later_marks(path: Path, start: int, separator: str) -> list[list[str]]:
+    """Some rows from the first comma on, and from the first point, below `start` lines."""
+    rows = []
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        for _ in range(start):
+            content.readline()
+        top = content.tell()
+        for mark in ",.".replace(separator, ""):
+            if (found := content.find(mark.encode(), top)) >= 0:
+                content.seek(content.rfind(b"\n", 0, found) + 1)
+                lines = (content.readline().decode(errors="replace") for _ in range(_HEAD_LINES))
+                rows += [_split(line, separator) for line in lines if not _is_comment(line)]
+    return rows
+
+
+def _numbers(rows: list[list[str]], kinds: list[Kind]) -> list[str]:
+    pairs = (pair for row in rows for pair in zip(row, kinds, strict=False))
+    return [cell for cell, kind in pairs if kind == "number" == _kind(cell)]
+
+
+def _decimal_comma(cells: list[str], separator: str) -> bool:
     commas, points = ([cell for cell in cells if mark in cell] for mark in ",.")
     if commas and points:
         raise ValueError(
             f"Its numbers hold both commas and points, as in {commas[0]!r} and {points[0]!r}. "
             "Save them with one decimal mark and no thousands separators."
         )
-    if commas and separator != ";" and all(map(_THOUSANDS.fullmatch, commas)):
-        raise ValueError(f"The comma in {commas[0]!r} may mark decimals or not. {DECIMAL_OPTION}")
-    return bool(commas) or (separator != "," and not points)
+    # Semicolons suggest decimal commas, and then a point among whole numbers may mark thousands.
+    doubtful = commas if separator != ";" else points * (len(points) < len(cells))
+    if doubtful and all(map(_THOUSANDS.fullmatch, doubtful)):
+        mark = "comma" if commas else "point"
+        raise ValueError(
+            f"The {mark} in {doubtful[0]!r} may mark decimals or not. {DECIMAL_OPTION}"
+        )
+    return bool(commas)
 
 
 def _filled(row: list[str]) -> int:
@@ -222,6 +252,9 @@ def inspect(path: Path, decimal: str | None = None) -> Layout:
         kinds += ["empty"] * (_filled(headers[0]) - width)
     headers = [(names + [""] * len(kinds))[: len(kinds)] for names in headers or [[]]]
     headers[0] = [name or str(column) for column, name in enumerate(headers[0])]
-    comma = decimal == "," if decimal else _decimal_comma(sample, kinds, separator)
+    cells = _numbers(sample, kinds)
+    if not (decimal or any("," in cell or "." in cell for cell in cells)):
+        cells += _numbers(_later_marks(path, skipped, separator), kinds)
+    comma = decimal == "," if decimal else _decimal_comma(cells, separator)
     sample = [row + [""] * (len(kinds) - len(row)) for row in sample]
     return Layout(separator, comma, skipped, headers, kinds, sample, has_header, plain_line_ends)

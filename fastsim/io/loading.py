@@ -17,8 +17,10 @@ Decimal = Literal[".", ","]
 
 @contextlib.contextmanager
 def _reading(name: str | os.PathLike, decimal: str | None) -> Iterator[Path]:
-    if decimal is not None and decimal not in (".", ","):
+    if decimal is not None and not (isinstance(decimal, str) and decimal in (".", ",")):
         raise ValueError(f'decimal must be "." or ",", not {decimal!r}.')
+    if not isinstance(name, str | os.PathLike):
+        raise TypeError(f"path must be a file's path, not {name!r:.40}.")
     path = Path(name)
     try:
         if not stat.S_ISREG(path.stat().st_mode):

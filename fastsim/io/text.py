@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from . import cells, clock, columns
 from .layout import Layout, inspect
@@ -18,7 +19,19 @@ def read(path: Path, column: columns.Columns, decimal: str | None) -> Recording:
     layout = inspect(path, decimal)
     if column is None and _is_ucr(path, layout):
         return by_rows(path, layout, labels=True)
+    if column is None and len(layout.sample) == 1 < len(layout.kinds) and not layout.has_header:
+        return Recording(_lone_row(layout), None, columns.numbered(1))
     return by_columns(path, layout, column)
+
+
+def _lone_row(layout: Layout) -> NDArray:
+    [row] = layout.sample
+    values = pl.Series(row).str.replace(",", "." if layout.decimal_comma else ",")
+    samples = values.cast(pl.Float64, strict=False)
+    for at in samples.is_null().arg_true():
+        if layout.kinds[at] != "empty":
+            raise ValueError(f"{row[at]!r:.40} is not a number.")
+    return samples.to_numpy(writable=True)
 
 
 def by_columns(path: Path, layout: Layout, column: columns.Columns) -> Recording:
@@ -26,18 +39,31 @@ def by_columns(path: Path, layout: Layout, column: columns.Columns) -> Recording
     timing = time.columns if time else []
     names, kinds = layout.headers[0], layout.kinds
     # A column that starts with a long gap looks empty at the top of the file.
-    choices = [at for at, kind in enumerate(kinds) if kind == "number" or kind == "empty"]
-    choices = [at for at in choices if kinds[at] == "number" or names[at] != str(at)]
-    if column is None or (time and time.is_named):
-        choices = [at for at in choices if at not in timing]
+    choices = [
+        at
+        for at, kind in enumerate(kinds)
+        if kind == "number" or (kind == "empty" and names[at] != str(at))
+    ]
     if column is None:
-        signals = [at for at in choices if kinds[at] == "number"]
-        choices = [at for at in signals if not clock.is_counter(layout, at)] or signals
+        signals = [at for at in choices if at not in timing]
+        counters = [at for at in signals if kinds[at] == "number" and clock.is_counter(layout, at)]
+        choices = [at for at in signals if at not in counters] or signals
+    elif time and time.is_named and names[timing[0]].casefold() != "t":
+        choices = [at for at in choices if at not in timing]
     chosen = columns.find(column, layout.headers, choices)
-    if not chosen:
-        raise ValueError(f"It has no column of samples, only {columns.listing(names)}.")
     dated = [at for at in timing if kinds[at] == "date"]
-    frame = cells.read(path, layout, [at for at in chosen + timing if at not in dated], dated)
+    unseen = [at for at in chosen if column is None and kinds[at] == "empty"]
+    numeric = [at for at in chosen + timing if at not in dated + unseen]
+    frame = cells.read(path, layout, numeric, dated + unseen)
+    for at in unseen:  # it may as well hold remarks as samples
+        values = (
+            frame[str(at)].str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False)
+        )
+        frame = frame.with_columns(
+            values
+            if values.null_count() == frame[str(at)].null_count()
+            else values.clear(len(values))
+        )
     times, rate = clock.read(time, frame) if time else (None, None)
     if time and all(frame.null_count().row(0)):
         # A row with neither time nor samples is a gap only if the clock ticked for it.
@@ -45,6 +71,10 @@ def by_columns(path: Path, layout: Layout, column: columns.Columns) -> Recording
         other_times, other_rate = clock.read(time, filled)
         if other_rate or not rate:
             frame, times, rate = filled, other_times, other_rate
+    if column is None:
+        chosen = [at for at in chosen if frame[str(at)].null_count() < frame.height]
+    if not chosen:
+        raise ValueError(f"It has no column of samples, only {columns.listing(names)}.")
     rows = [frame[str(at)].to_numpy(writable=True) for at in chosen]
     data = rows[0] if len(rows) == 1 else np.stack(rows)
     return Recording(data, rate, tuple(names[at] for at in chosen), times)

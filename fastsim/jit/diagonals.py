@@ -27,16 +27,9 @@ Side = tuple[NDArray, NDArray, NDArray]
 NEAR = 1e-5
 """Normalised scores, 1 − r, below this are computed directly: sums leave them too few digits."""
 _NOISE = 1e-21  # a score that only rounding could improve on
-_TOLERANCE = 2e-10
+_TOLERANCE = 5e-10
+_BUDGET = 1 << 28  # terms summed afresh in one call, so that Ctrl-C is seen soon
 _CANCELLED = 1e-4  # of the largest plain sum since the last fresh one
-
-
-@inline
-def bar(score: float, normalized: bool) -> float:
-    """What an updated score must be below, to have a chance against `score`."""
-    if not normalized or score > NEAR:
-        return score
-    return score + _TOLERANCE if score > _NOISE else -np.inf
 
 
 @inline
@@ -89,7 +82,11 @@ def _change(
 def _offer(side: Side, at: int, score: float, index: int, normalized: bool) -> None:
     bars, scores, indices = side
     if score < scores[at]:
-        bars[at], scores[at], indices[at] = bar(score, normalized), score, index
+        bars[at], scores[at], indices[at] = (
+            -np.inf if normalized and score <= _NOISE else score,
+            score,
+            index,
+        )
 
 
 @functools.cache
@@ -97,7 +94,8 @@ def join_block(normalized: bool, one_channel: bool, has_flats: bool) -> Kernel:
     """A kernel that scores the windows of a in a `block` against those some diagonals later in b.
 
     `rows` and `columns` start at the block's first window of a and of b. A score is d² if plain,
-    else d² / (2·length).
+    else d² / (2·length). It starts at the diagonal and row of `resume`, and returns where to go
+    on, which is before the block's end if it had to sum afresh very often.
     """
 
     def join(
@@ -108,14 +106,17 @@ def join_block(normalized: bool, one_channel: bool, has_flats: bool) -> Kernel:
         rows: Side,
         columns: Side,
         state: NDArray,
-    ) -> None:
+        resume: tuple[int, int],
+    ) -> tuple[int, int]:
         a, a_windows, b, b_windows = series
         first, last, first_diagonal, last_diagonal = block
         row_bars, column_bars = rows[0], columns[0]
         channels, zero = 1 if one_channel else a.shape[1], fill(b, 0.0)
-        rounding = (last - first + 4 * length) * EPSILON / (16 if normalized else 1)
-        for diagonal in range(first_diagonal, last_diagonal, LANES):
-            i, stop, fresh = first, min(last, b_count - diagonal), True
+        rounding = (last - first + 4 * length + 512) * EPSILON / (4 if normalized else 1)
+        budget = _BUDGET // (length * channels) + 2 * LANES
+        for diagonal in range(resume[0], last_diagonal, LANES):
+            i, stop = resume[1] if diagonal == resume[0] else first, min(last, b_count - diagonal)
+            fresh = True
             sums, peak, reach, slack = zero, zero, 0.0, 0.0
             while i < stop:
                 j, score = i + diagonal, zero
@@ -156,20 +157,23 @@ def join_block(normalized: bool, one_channel: bool, has_flats: bool) -> Kernel:
                         sound = every(
                             (score >= peak * _CANCELLED) & (peak < np.inf) | (lowest >= bars)
                         )
+                    if budget < 0:
+                        return diagonal, i
                     if not (sound or fresh):
-                        fresh = True
+                        fresh, budget = True, budget - LANES
                         continue
                     score += load(b_windows, (BASE, j)) + a_windows[BASE, at]
-                    hopeful = lane_bits(score < bars)
+                    hopeful = lane_bits(score - slack < bars)
                     store(state, (channels, 0), score)
                     while hopeful:
-                        slot, hopeful = np.int64(trailing_zeros(hopeful)), hopeful & (hopeful - 1)
+                        slot, hopeful = trailing_zeros(hopeful), hopeful & (hopeful - 1)
                         value = state[channels, slot]
                         if normalized and value < NEAR:
-                            value = _direct_score(a, b, i, j + slot, length)
+                            value, budget = _direct_score(a, b, i, j + slot, length), budget - 1
                         _offer(rows, i - first, value, j + slot, normalized)
                         _offer(columns, column + slot, value, i, normalized)
                 i, fresh = i + 1, False
+        return last_diagonal, first
 
     return kernel(join, normalized, one_channel, has_flats)
 

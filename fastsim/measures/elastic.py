@@ -41,11 +41,6 @@ class Dtw(Measure):
             self.radius = min(checks.count("radius", radius, 0), layout.length), 0.0
         self.reach = self.band(layout.length, layout.length)[0]
         self.cells = layout.size * min(2 * self.reach + 1, layout.length)
-        if self.cells > MOST_CELLS:
-            raise ValueError(
-                f"dtw on {layout.length:,} samples with radius={radius} fills "
-                f"{self.cells:.0e} cells, and the limit is {MOST_CELLS:.0e}. Set a smaller radius."
-            )
         self.direct_cost += 12 * self.cells
         self.rounding = (2 * layout.size + 64) * EPSILON
 
@@ -76,7 +71,12 @@ class Dtw(Measure):
         for rescale in False, True:
             n, m, gain = warping.stage(x, y, rescale, copies)
             reach = self.band(n, m)
-            step = max(_CELLS_A_CALL // (len(x) * (sum(reach) + 1)), 1)
+            if (cells := len(x) * min(n, m) * min(sum(reach) + 1, max(n, m))) > MOST_CELLS:
+                raise ValueError(
+                    f"dtw on {n:,} and {m:,} samples fills {cells:.0e} cells, and the limit is "
+                    f"{MOST_CELLS:.0e}. Set a smaller radius."
+                )
+            step = max(_CELLS_A_CALL // (len(x) * min(sum(reach) + 1, n, m)), 1)
             for first in range(0, n + m - 1, step):
                 checkpoint()
                 cost = warping.sweep(

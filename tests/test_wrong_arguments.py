@@ -1,0 +1,93 @@
+"""Every argument of every public call, in turn, gets values that make no sense for it."""
+
+import inspect
+import math
+
+import numpy as np
+import pytest
+
+import fastsim as fs
+from fastsim.measures.table import METRICS
+
+X = np.sin(np.arange(600.0) ** 2)
+CASES = X.reshape(20, 30)
+PAIR = {"x": X[5:], "y": X[:-5]}
+SCAN = {"query": X[:20], "series": X}
+DELAY_OPTIONS = dict.fromkeys(["method", "max_lag", "rate", "max_seconds", "band", "polarity"])
+CALLS = {
+    **dict.fromkeys(["psi", "similb", "similb_kernel", "correlation", "suggest"], PAIR),
+    **dict.fromkeys(["delay", "align", "distance", "dtw_path"], PAIR),
+    **dict.fromkeys(["profile", "search"], SCAN),
+    **{name: {"X": CASES} for name in ("pairwise", "gram", "neighbors", "transform")},
+    "search_many": {"queries": [X[:9]], "series": X},
+    "watch": {"query": X[:20], "blocks": [X], "max_distance": 1},
+    "matrix_profile": {"series": X, "window": 20},
+    "track_delay": PAIR | {"window": 300},
+    "delay_matrix": {"signals": X.reshape(2, -1)},
+    "load": {"path": "x.npy"},
+    "transposed": {"data": CASES},
+}
+NONSENSE = [object(), "nonsense", {"a": 1}, b"\x00", [["a"]]]
+EDGES = [
+    None,
+    -1,
+    0,
+    1,
+    0.5,
+    True,
+    math.nan,
+    math.inf,
+    1e300,
+    2**70,
+    1j,
+    [],
+    (3, 2),
+    np.ones((2, 2, 2, 2)),
+    np.array(3),
+]
+
+
+def arguments(name):
+    parameters = inspect.signature(getattr(fs, name)).parameters.values()
+    names = [each.name for each in parameters if each.kind != each.VAR_KEYWORD]
+    return names + [*DELAY_OPTIONS] * (name in ("align", "track_delay", "delay_matrix"))
+
+
+def check(name, given, argument):
+    def call(value):
+        result = getattr(fs, name)(**given | {argument: value})
+        return list(result) if name == "watch" else result
+
+    # An error names its argument, or the things that the argument holds.
+    words = {"blocks": "block", "path": "path|nonsense", "queries": "quer", "column": "(?i)column"}
+    for value in NONSENSE:
+        with pytest.raises((TypeError, ValueError, OSError), match=words.get(argument, argument)):
+            call(value)
+    for value in EDGES:
+        try:
+            call(value)
+        except (TypeError, ValueError, OSError, MemoryError) as error:
+            raised_here = error.__traceback__
+            while raised_here.tb_next:
+                raised_here = raised_here.tb_next
+            line = inspect.getframeinfo(raised_here).code_context[0].strip()
+            assert line.startswith("raise"), f"{argument}={value!r}: {error}"  # noqa: PT017
+
+
+def test_every_call_is_here():
+    assert set(CALLS) == {name for name in fs.__all__ if name.islower()}
+
+
+@pytest.mark.parametrize(("name", "argument"), [(n, each) for n in CALLS for each in arguments(n)])
+def test_arguments(name, argument, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", X)
+    check(name, CALLS[name], argument)
+
+
+@pytest.mark.parametrize("name", ["search", "pairwise"])
+@pytest.mark.parametrize(
+    ("metric", "parameter"), [(m.name, p) for m in METRICS.values() for p in m.parameters]
+)
+def test_parameters(path, name, metric, parameter):
+    check(name, CALLS[name] | {"metric": metric}, parameter)
