@@ -118,7 +118,7 @@ def test_every_measure(path, metric, normalize, channels):
     X, Y = walks(5, *channels, 13), walks(19, *channels, 13)
     got = check(X, Y, metric, normalize, **usual(metric))
     params = oracles.fitted(Y, metric, normalize) | usual(metric)
-    params = {name: np.float64(value) for name, value in params.items()}
+    params = {name: np.asarray(value, float)[()] for name, value in params.items()}
     one = fs.distance(X[1], Y[2], metric, normalize=normalize, **params)
     assert one == pytest.approx(got[1, 2], rel=1e-7, abs=1e-12)
 

@@ -34,7 +34,7 @@ def test_it_passes_scikit_learns_checks():
 @pytest.mark.parametrize("k", [1, 2, 6])
 @pytest.mark.parametrize("how", [{}, {"metric": "manhattan"}, {"metric": "cosine"}])
 def test_it_agrees_with_scikit_learn_even_on_tied_votes(k, how):
-    names = np.array(["cylinder", "bell", "funnel"])[LABELS]
+    names = np.array([7, -1, 3])[LABELS]
     ours = KNeighborsClassifier(k, **how).fit(X, names)
     theirs = neighbors.KNeighborsClassifier(k, **how).fit(X, names)
     for queries in (QUERIES, None):

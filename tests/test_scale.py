@@ -204,3 +204,24 @@ def test_neighbors_do_not_hold_a_far_larger_reference_set():
     Y = np.random.default_rng(0).integers(-99, 99, (30_000, 128), np.int16)
     assert peak_bytes(lambda: fs.neighbors(Y[:1100], Y))[0] < Y.nbytes
     assert_array_equal(fs.neighbors(Y[-1100:], Y, k=2).index[:, 0], np.arange(28_900, 30_000))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, **how: fs.psi(x, **how),
+        lambda x, **how: fs.search(x[:50], x, **how),
+        lambda x, **how: list(fs.watch(x[:50], [x], max_distance=1, **how)),
+        lambda x, **how: fs.pairwise(x.reshape(-1, 50), **how),
+        lambda x, **how: fs.delay(x[9:], x, **how),
+        lambda x, **how: fs.track_delay(x[9:], x, window=2000, max_lag=20, **how),
+        lambda x, **how: fs.matrix_profile(x, 50, **how),
+    ],
+)
+def test_progress_shows_one_bar_with_a_rate_on_standard_error(call, capsys):
+    series = np.random.default_rng(0).standard_normal(5000)
+    call(series)
+    assert capsys.readouterr() == ("", "")
+    call(series, progress=True)
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n"), "/s" in err) == ("", 1, True)

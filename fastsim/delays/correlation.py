@@ -115,6 +115,13 @@ class _Plan:
         return curve
 
 
+def _counted(curves: Iterator[NDArray], count: int, pool: Pool) -> Iterator[NDArray]:
+    with pool.meter(count, "pairs") as advance:
+        for curve in curves:
+            advance(1)
+            yield curve
+
+
 def correlate(
     signals: Sequence[Any], pairs: Sequence[tuple[int, int]], lag_range: LagRange, pool: Pool
 ) -> Iterator[NDArray]:
@@ -125,7 +132,8 @@ def correlate(
     chunk = max(tiles.TILE_LENGTH // size, (1 if wide else 4) * (plan.ahead - plan.behind), 1)
     if plan.blocks <= chunk:
         with Scratch.borrow() as scratch:
-            yield from plan.curves(signals, 0, plan.blocks, scratch, pool.quiet())
+            curves = plan.curves(signals, 0, plan.blocks, scratch, pool.quiet())
+            yield from _counted(curves, len(pairs), pool) if pool.progress else curves
         return
     outer, inner = (Pool(1, pool.progress), pool.quiet()) if wide else (pool, SERIAL)
 
@@ -163,5 +171,5 @@ def apply_response(curve: NDArray, response: NDArray, pool: Pool) -> NDArray:
         spectra *= gains
         out[start:stop] = fft.inverse(spectra, blocks)[:, length:].reshape(-1)[: stop - start]
 
-    pool.run(task, spans(len(curve), max(tiles.TILE_LENGTH // hop, 1) * hop))
+    pool.quiet().run(task, spans(len(curve), max(tiles.TILE_LENGTH // hop, 1) * hop))
     return out

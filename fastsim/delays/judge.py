@@ -72,7 +72,7 @@ class Judge:
         spectra = self.view(peak.lag)
         z = evidence.z_score(spectra, peak)
         if z < enough and spectra.count < spectra.total:
-            spectra.complete(self.pool)
+            spectra.complete(self.pool.quiet())
             z = evidence.z_score(spectra, peak)
         if z < min(enough, self.threshold):
             for end in spectra.ends():
