@@ -16,6 +16,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SAVED = ROOT / ".benchmarks"
 LEAST_CHANGE = 0.15  # what the best times of two runs differ by on a busy machine
+WITHOUT_PEERS = (  # and slow, so that a run on one core has no use for them
+    "bench/test_delay_accuracy.py",
+    "bench/test_commands.py::test_the_very_first_call",
+    "bench/test_scale.py::test_stored",
+    "bench/test_scale.py::test_three_billion_samples",
+)
 THREAD_LIMITS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"
 
 
@@ -31,6 +37,7 @@ def save(name, options, *, one_core=False, package=ROOT):
     command += [f"--benchmark-json={path_of(name, one_core)}", *options]
     if one_core:
         environment |= dict.fromkeys(THREAD_LIMITS, "1")
+        command += ["--deselect=" + case for case in WITHOUT_PEERS]
         command = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *command]
     return subprocess.run(command, cwd=ROOT, env=environment).returncode
 

@@ -80,3 +80,12 @@ def test_a_fit_to_a_series_that_starts_minute(noise, metric):
         for each in (quiet, np.hstack([0 * series, series]))
     )
     assert_allclose(got, want, rtol=1e-8)
+
+
+@pytest.mark.parametrize("metric", ["polynomial", "similb_kernel", "cosine", "sigmoid"])
+@pytest.mark.parametrize("spike", [1e6, 1e9, 1e12])
+def test_a_collection_whose_middle_case_is_a_spike(path, noise, metric, spike):
+    X = noise[:480].reshape(40, 12)
+    Y = np.array([X[0], X[1] + spike * np.eye(12)[3]])
+    want = [[fs.distance(x, y, metric) for y in Y] for x in X]
+    assert_allclose(fs.pairwise(X, Y, metric), want, rtol=1e-8)

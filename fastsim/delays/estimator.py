@@ -7,13 +7,14 @@ from ..engine.series import Series
 from . import methods, overlaps, weighted, weights
 from .correlation import correlate
 from .judge import Judge
-from .lag_range import LagRange
+from .lag_range import LagRange, new_curve
 from .methods import Estimate
 from .options import Options
 from .peaks import Curve
 from .second_opinion import second_opinion
 from .signals import Signal
 
+_SURELY_FITS = 1 << 24  # lags
 _WEIGHTINGS = {
     "coherence": weights.coherent,
     "phat": weights.phat,
@@ -27,7 +28,8 @@ def estimate_pairs(
 ) -> Iterator[Estimate]:
     """Each pair's delay. Each series is prepared and transformed once, whatever it meets."""
     for i, j in pairs:
-        options.searched(series[i], series[j])
+        if (searched := options.searched(series[i], series[j])).size > _SURELY_FITS:
+            new_curve(searched, float)  # raises before any work is done
     signals = [Signal(each, pool) for each in series]
     estimates = _estimates(signals, pairs, options, pool)
     if options.method != "coherence":

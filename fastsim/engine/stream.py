@@ -24,7 +24,7 @@ class Stream:
     def __init__(self, query: Query, rule: Rule, parts: int, block_length: int, pool: Pool) -> None:
         self._query, self._rule, self._parts, self._pool = query, rule, parts, pool
         self._overlap, self._scratch = query.length - 1, Scratch()
-        usual = max(block_length, min(rule.exclusion, tiles.TILE_LENGTH), 1024)
+        usual = max(block_length, min(rule.exclusion, tiles.TILE_LENGTH), 4096)
         self._probe = query.probe(usual + self._overlap)
         self._most = _MOST_TILES * self._probe.tile_length + self._overlap
         self._selector = Selector(

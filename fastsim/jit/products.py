@@ -153,9 +153,10 @@ def product_pairs(formula: Kernel) -> Kernel:
 
 
 @inline
-def _store_root(bounds: NDArray, i: int, estimate: Estimate) -> None:
+def _store_root(bounds: NDArray, i: int, sums: Sums, estimate: Estimate) -> None:
     square, error = estimate
-    known = absolute(square) + error < np.inf
+    # The formulas' errors are of first order, which holds only while the sums are roughly right.
+    known = (absolute(square) + error < np.inf) & (sums.error < 0.01 * (sums.xx + sums.yy))
     store(bounds, (LOW, i), where(known, sqrt(maximum(square - error, 0.0)), 0.0))
     store(bounds, (HIGH, i), where(known, sqrt(maximum(square + error, 0.0)), np.inf))
 
@@ -223,7 +224,7 @@ def product_scan(formula: Kernel, centred: bool, scaled: bool) -> Kernel:
                     size = sqrt(row_xx * (row_yy + about_pivot))
                     xy_error += fft_error + rounding * (1.0 + condition) * size
                 sums = Sums(apart, contrast, xy, xx, yy, gap, error, xy_error, rounding)
-                _store_root(bounds, i, formula(sums, params))
+                _store_root(bounds, i, sums, formula(sums, params))
 
     return kernel(scan, formula, centred, scaled)
 
@@ -276,6 +277,6 @@ def product_matrix(formula: Kernel) -> Kernel:
                 )
                 xy, xy_error = 0.5 * (xx + yy - apart), error + rounding * (xx + yy)
                 sums = Sums(apart, apart, xy, xx, yy, gap, error, xy_error, rounding)
-                _store_root(bounds, cell, formula(sums, params))
+                _store_root(bounds, cell, sums, formula(sums, params))
 
     return kernel(finish, formula)
