@@ -114,14 +114,16 @@ def suggest(x: ArrayLike, y: ArrayLike | None = None) -> Settings:
     # about half of the rest, so that the window has room to slide.
     fitted_spacing = max(1, min(spacing, length // 8))
     negative = max(_negative_fraction(segments, fitted_spacing) for segments in raw)
-    smooth = negative > OFTEN and length >= 8
-    energies = length - (4 if smooth else 2) * fitted_spacing
+    stencil = Stencil(
+        "symmetric" if negative > OFTEN and length >= 8 else "discrete", fitted_spacing
+    )
+    energies = length - stencil.reach
     fitted_window = min(window, energies // 2) | 1
 
     reason = f"{found}; self-energy is negative at {negative:.1%} of the samples"
     if fitted_window < window or fitted_spacing < spacing:
         reason += f"; reduced to fit {length} samples"
-    return Settings(fitted_window, "symmetric" if smooth else "discrete", fitted_spacing, reason)
+    return Settings(fitted_window, stencil.scheme, stencil.spacing, reason)
 
 
 def _checked(values: ArrayLike, name: str) -> Series:

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from .delays import tracking
 from .delays.estimator import estimate_pairs
-from .delays.lag_range import LagRange
+from .delays.lag_range import LagRange, overlap
 from .delays.options import Method, Polarity, checked_options
 from .engine import checks
-from .engine.pool import Pool
+from .engine.pool import SERIAL, Pool
 from .engine.scratch import Scratch
 from .engine.series import Series, match_channels, result_type
 from .results import Delay, DelayMatrix, DelayTrack
@@ -144,7 +144,7 @@ def align(x: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Any, Any, Delay]:
             "Widen max_lag if it is set, or look at delay(x, y).curve."
         )
     lag = round(result.lag)
-    start, stop = max(0, -lag), min(first.length, second.length - lag)
+    start, stop = overlap(first, second, lag)
     return first.data[..., start:stop], second.data[..., start + lag : stop + lag], result
 
 
@@ -241,7 +241,7 @@ def track_delay(
 
     def task(index: int, _: int, scratch: Scratch) -> tuple:
         estimate = tracking.window_delay(
-            first, second, int(starts[index]), window, settings, Pool(1)
+            first, second, int(starts[index]), window, settings, SERIAL
         )
         return estimate[:4] if estimate else (math.nan, 0.0, False, math.nan)
 

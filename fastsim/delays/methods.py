@@ -10,7 +10,7 @@ from . import evidence, overlaps, weighted, weights
 from .judge import Judge, Verdict
 from .lag_range import LagRange, new_curve, overlap
 from .peaks import Curve, Peak
-from .spectra import Spectra, band_mask
+from .spectra import Spectra
 
 _HIGHEST_SIMILB = 1.25  # beyond, the ratio tells of a vanishing denominator and not of a match
 _RATIO_REACH = 16  # a curve of ratios is wild where the overlap is small, so read less of it
@@ -42,10 +42,6 @@ def _finish(verdict: Verdict, curve: Curve, scale: float, judge: Judge) -> Estim
     )
 
 
-def _in_band(spectra: Spectra) -> NDArray:
-    return band_mask(spectra.size, spectra.is_complex, spectra.band) / spectra.colour
-
-
 def _coverage(judge: Judge) -> float:
     """What a clean copy's sum of products comes to, when gaps leave samples without a partner."""
     return math.sqrt(math.prod([signal.count / signal.length for signal in judge.plain]))
@@ -65,7 +61,7 @@ def by_correlation(curve: Curve, judge: Judge) -> Estimate:
     def shortcut(peak: Peak) -> evidence.Precision | None:
         return evidence.at_a_glance(curve, peak, abs(peak.value) / (scale(peak) or 1))
 
-    verdict = judge.verdict(curve, _in_band, shortcut=shortcut)
+    verdict = judge.verdict(curve, weights.in_band, shortcut=shortcut)
     return _finish(verdict, curve, scale(verdict.peak), judge)
 
 
@@ -80,7 +76,7 @@ def by_pearson(span: LagRange, judge: Judge) -> Estimate:
     curve = Curve(r, span, judge.searched, _RATIO_REACH)
     size = np.abs(r) if judge.envelope else r.real
     ranking = np.sign(size) * np.sqrt((2.0 - counts) * np.log(np.maximum(1 - size**2, 1e-12)))
-    verdict = judge.verdict(curve, _in_band, ranking=ranking)
+    verdict = judge.verdict(curve, weights.in_band, ranking=ranking)
     lag, value, _ = verdict.peak
     return _finish(verdict._replace(peak=Peak(lag, value / max(abs(value), 1))), curve, 1.0, judge)
 
@@ -90,7 +86,7 @@ def by_energy(span: LagRange, judge: Judge) -> Estimate:
     stencil.require(min(x.length, y.length))
 
     def by_psi(spectra: Spectra) -> NDArray:
-        return _in_band(spectra) * np.sin(stencil.spacing * spectra.grid.frequencies) ** 2
+        return weights.in_band(spectra) * np.sin(stencil.spacing * spectra.grid.frequencies) ** 2
 
     if judge.options.method == "psi":
         curve = Curve(overlaps.psi_sums(x, y, stencil, span, pool), span, judge.searched)

@@ -69,6 +69,10 @@ def phat(spectra: Spectra, peak: Peak) -> NDArray:
     return spectra.levels[welch.FLAT] / np.maximum(coherence, 0.5)
 
 
-def plain(spectra: Spectra, peak: Peak) -> NDArray:
+def in_band(spectra: Spectra) -> NDArray:
     """Undoes the whitening inside the band."""
     return band_mask(spectra.size, spectra.is_complex, spectra.band) / spectra.colour
+
+
+def plain(spectra: Spectra, peak: Peak) -> NDArray:
+    return in_band(spectra)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..jit import samples
 from . import storage
-from .series import Series, as_numbers, check_type, copy_as_rows, is_sliceable
+from .series import Series, as_numbers, check_type, copy_as_rows, is_stored
 
 
 class Cases:
@@ -30,7 +30,7 @@ class Cases:
             self.count, self.channels = len(self._series), channels[0]
             self.lengths = sorted({each.length for each in self._series})
         else:
-            if isinstance(data, np.ndarray) or hasattr(data, "to_numpy") or not is_sliceable(data):
+            if not is_stored(data):
                 data = as_numbers(data, name)
             shape, self.dtype = tuple(data.shape), np.dtype(data.dtype)
             storage.check_sizes_known(shape, name)

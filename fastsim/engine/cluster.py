@@ -24,6 +24,10 @@ class _Description:
     dtype: np.dtype
     parts: int
 
+    @classmethod
+    def of(cls, series: Series) -> "_Description":
+        return cls(series.name, tuple(series.data.shape), series.dtype, series.parts)
+
     def series(self, pieces: dict[int, NDArray]) -> Series:
         held = Series(storage.Held(self.shape, self.dtype, pieces), self.name, allow_complex=True)
         held.parts = self.parts
@@ -51,7 +55,7 @@ class Chunks:
 
     def __init__(self, series: Series) -> None:
         self._series, data = series, series.data
-        self._description = _Description(series.name, tuple(data.shape), series.dtype, series.parts)
+        self._description = _Description.of(series)
         self.edges = [0, series.length]
         if storage.is_dask(data):
             whole_channels = data.rechunk({0: -1}) if data.ndim == 2 else data
@@ -100,7 +104,7 @@ def holding(series: Series, stretches: Sequence[tuple[int, int]]) -> Series:
     """The series with a few short stretches fetched, all in one computation."""
     clipped = [(max(start, 0), min(stop, series.length)) for start, stop in stretches]
     pieces = {start: series.data[..., start:stop] for start, stop in clipped if start < stop}
-    description = _Description(series.name, tuple(series.data.shape), series.dtype, series.parts)
+    description = _Description.of(series)
     return description.series(dask.compute(pieces)[0])
 
 

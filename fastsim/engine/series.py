@@ -38,6 +38,12 @@ def as_numbers(data: Any, name: str) -> NDArray:
     return array
 
 
+def as_channels(data: Any, name: str) -> NDArray:
+    """`as_numbers`, with time as the last axis of a data frame too."""
+    array = as_numbers(data, name)
+    return array.T if is_frame(data) else array
+
+
 def check_type(dtype: np.dtype, name: str, allow_complex: bool) -> None:
     """Check that `dtype` holds numbers, and real ones unless `allow_complex`."""
     if dtype.kind not in "biufc":
@@ -78,8 +84,8 @@ class Series:
 
     def __init__(self, data: Any, name: str, *, allow_complex: bool = False) -> None:
         self.name = name
-        if isinstance(data, np.ndarray) or hasattr(data, "to_numpy") or not is_sliceable(data):
-            data = as_numbers(data, name).T if is_frame(data) else as_numbers(data, name)
+        if not is_stored(data):
+            data = as_channels(data, name)
         self.data = data
         self.dtype = np.dtype(data.dtype)
         shape = tuple(data.shape)
@@ -184,7 +190,10 @@ class RowSeries(Series):
         return out
 
 
-def is_sliceable(data: Any) -> bool:
+def is_stored(data: Any) -> bool:
+    """Whether `data` is to be read a slice at a time, and not converted whole."""
+    if isinstance(data, np.ndarray) or hasattr(data, "to_numpy"):
+        return False
     has_dtype = isinstance(getattr(data, "dtype", None), np.dtype)
     return has_dtype and hasattr(data, "shape") and hasattr(data, "__getitem__")
 

@@ -12,7 +12,7 @@ from .pool import Pool
 from .query import Query, Rule
 from .scratch import Scratch
 from .selection import Selector
-from .series import RowSeries, Series, as_numbers, copy_as_rows, is_frame
+from .series import RowSeries, Series, as_channels, copy_as_rows
 from .tiles import Tile
 
 _MOST_TILES = 16  # in the buffer, so that a huge block needs no more memory than this
@@ -99,7 +99,7 @@ def checked_blocks(blocks: Iterator[Any], query: Series) -> Iterator[NDArray]:
             raise
         if type(block) is not np.ndarray or block.dtype.kind not in "iuf":
             name = f"The block at sample {position}"
-            block = as_numbers(block, name).T if is_frame(block) else as_numbers(block, name)
+            block = as_channels(block, name)
             if block.dtype.kind == "c" and not query.is_complex:
                 raise TypeError(f"{name} is complex, but the query is not. Pass query + 0j.")
         if not block.size:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..engine.series import Series, as_numbers, check_type, is_sliceable, match_channels
+from ..engine.series import Series, as_numbers, check_type, is_stored, match_channels
 from ..extras import extra
 from ..results import DelayMatrix, WarpingPath
 
@@ -107,7 +107,7 @@ def matrix(
         names = "Signal y", "Signal x", f"Lag of y behind x ({unit})"
         reach = np.abs(lags[values.found]).max(initial=0) or 1.0
         limits = -reach, reach
-    elif hasattr(data, "to_numpy") or isinstance(data, np.ndarray) or not is_sliceable(data):
+    elif not is_stored(data):
         data = as_numbers(data, "values")
     check_type(np.dtype(data.dtype), "values", allow_complex=True)
     if len(data.shape) != 2 or 0 in data.shape or data.dtype.kind == "c":
