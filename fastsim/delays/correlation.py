@@ -143,33 +143,3 @@ def correlate(
 
     reads = [(s, a * size, b * size) for s, (a, b) in zip(signals, plan.reaches, strict=True)]
     yield from passes.summed(task, reads, spans(plan.blocks * size, chunk * size), outer)
-
-
-def apply_response(curve: NDArray, response: NDArray, pool: Pool) -> NDArray:
-    """The curve through a filter, given on a segment's bins. It reaches half a segment each way."""
-    is_complex = curve.dtype.kind == "c"
-    length = len(response) if is_complex else 2 * (len(response) - 1)
-    half = length // 2
-    taps = np.roll(
-        fft.inverse(response[None].astype(complex), np.empty((1, length), curve.dtype)), half
-    )
-    size = (4 if len(curve) > length else 2) * length
-    padded = np.zeros((1, size), curve.dtype)
-    padded[:, :length] = taps * np.sin(np.pi / length * np.arange(length)) ** 2 / (length * size)
-    gains, hop = fft.forward(padded), size - length
-    out = np.empty_like(curve)
-
-    def task(start: int, stop: int, scratch: Scratch) -> None:
-        count = -(-(stop - start) // hop)
-        blocks = scratch.array("padded", (count, size), curve.dtype)
-        for block, first in zip(blocks, range(start - half, stop, hop), strict=False):
-            piece = curve[max(first, 0) : first + size]
-            if len(piece) < size:
-                block[:] = 0
-            block[max(-first, 0) :][: len(piece)] = piece
-        spectra = fft.forward(blocks, scratch.array("product", (count, gains.size), np.complex128))
-        spectra *= gains
-        out[start:stop] = fft.inverse(spectra, blocks)[:, length:].reshape(-1)[: stop - start]
-
-    pool.quiet().run(task, spans(len(curve), max(tiles.TILE_LENGTH // hop, 1) * hop))
-    return out

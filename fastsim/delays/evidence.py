@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from scipy import special
 
 from ..engine.scratch import Scratch
-from ..jit import fft, lags, welch
+from ..jit import crests, fft, welch
+from ..jit.welch import REDUNDANCY
 from .lag_range import overlap
 from .peaks import REACH, Curve, Peak
 from .signals import Signal
-from .spectra import REDUNDANCY, Spectra, grid
+from .spectra import Spectra, grid
 
 FALSE_ALARMS = 0.01
 _RUNS_TRIED = 100  # the runs of octaves, twice, on a sample and on the whole; they overlap much
@@ -22,6 +23,7 @@ STRONG = 0.8
 _TOWERING, _PEAK_WIDTH = 12.0, 8
 _WARY = 1e7
 _CONTEXT = 1024  # samples
+_IN_CACHE = 1 << 14  # samples of each signal
 _LOWEST_OCTAVE = 8  # bins
 _LEAST_ERROR = 1e-4  # samples; what interpolating the curve leaves
 
@@ -59,21 +61,34 @@ def z_score(spectra: Spectra, peak: Peak) -> float:
     The variance comes from each segment's own magnitudes, so loud stretches count for what they
     are. It is raised further where single samples carry the sum, as the pulses of a voice do.
     """
-    octaves, levels = _octaves(spectra.size, spectra.is_complex), spectra.levels
-    turned = turn(spectra, peak)
-    weights, work = np.empty(len(octaves)), np.empty((4, octaves[spectra.size // 2] + 1))
-    z = welch.best_run(spectra.sums, turned, levels, octaves, work, weights)
+    octaves = _octaves(spectra.size, spectra.is_complex)
+    gains, work = np.empty((2, len(octaves)), complex), np.empty((4, spectra.size.bit_length()))
+    z = welch.best_run(spectra.sums, turn(spectra, peak), spectra.levels, octaves, work, gains)
     z *= math.sqrt(2 / REDUNDANCY)
     if z < 2:
         return z
-    x_gain = levels[welch.X_GAIN] * np.sqrt(weights / (levels[welch.FLAT] + 1e-300))
-    y_gain = weights / (x_gain + 1e-300) * turned
-    waves: NDArray = np.empty((2, len(spectra.x), spectra.size), spectra.signals[0].dtype)
-    fft.inverse(spectra.x * x_gain, waves[0])
-    fft.inverse(spectra.y * y_gain, waves[1])
-    ratio = welch.burstiness(*waves.view(np.float64))
+    ratio = _burstiness(spectra, gains)
     # A ratio a little under 1 is luck. Far under, the one signal explains the other.
     return z / math.sqrt(ratio if ratio > 1 else min(max(2 * ratio, 1e-4), 1))
+
+
+def _burstiness(spectra: Spectra, gains: NDArray) -> float:
+    """Σ u²·e² over its value for unrelated noise. The signals through the `gains` are u and v, and
+    e is what u leaves unexplained in v."""
+    batch, moments = max(_IN_CACHE // spectra.size, 2), []
+    with Scratch.borrow() as scratch:
+        for first in range(0, len(spectra.segments), batch):
+            run = spectra.segments[first : first + batch]
+            filtered = np.multiply(run, gains, out=scratch.array("product", run.shape, complex))
+            waves = scratch.array("padded", (2 * len(run), spectra.size), spectra.signals[0].dtype)
+            parts = fft.inverse(filtered.reshape(len(waves), -1), waves).view(np.float64)
+            moments.append(welch.product_moments(parts.reshape(len(run), 2, -1)))
+    uu, uv, vv, uuuu, uuuv, uuvv, paired = map(sum, zip(*moments, strict=True))
+    if not paired > 0:
+        return 1.0
+    # The fit counts only as far as it explains v, or a spike in u would explain one sample away.
+    gain = uv / uu * (uv / uu) * (uv / vv)
+    return (uuvv - gain * (2 * uuuv - gain * uuuu)) / (paired * 35 / 18 / parts.shape[1])
 
 
 def precision(spectra: Spectra, peak: Peak, weights: NDArray, envelope: bool) -> Precision:
@@ -100,7 +115,7 @@ def at_a_glance(curve: Curve, peak: Peak, r: float) -> Precision | None:
     index = round(peak.lag) - curve.span.low
     if curve.is_complex or peak.curvature <= 0 or not REACH <= index < curve.span.size - REACH:
         return None
-    level, step = lags.surroundings(curve.values, index, _PEAK_WIDTH, REACH)
+    level, step = crests.surroundings(curve.values, index, _PEAK_WIDTH, REACH)
     if not abs(peak.value) > _TOWERING * level:
         return None
     # A white curve's slope is 1.28 times its steps. What the signals share is no noise.

@@ -17,6 +17,8 @@ from .spectra import SHORT, Spectra
 
 _FEW_BINS = 512
 _CLEAR = 1.6  # times the threshold
+_DECISIVE = 3.0  # times the threshold: evidence beyond which no other candidate is tried
+_SAME_PEAK = 0.2  # samples, and radians
 _REPEAT = 1.005  # a peak outside the range that is no higher than this may be a mere repeat
 _AT_AN_END = 2.0  # times the threshold: what a short stretch needs, to speak for the whole
 _ODDS, _HEIGHT = 100.0, 1.25  # by either of which an inverted peak must beat the positive one
@@ -47,10 +49,12 @@ class Judge:
             options.polarity,
         )
         self.threshold = evidence.threshold(self.searched.size)
+        self.decisive = _DECISIVE * self.threshold
         has_phase = plain[0].is_complex and options.method not in ("psi", "similb")
         self.envelope = has_phase and self.polarity == "auto"
         self._in_time = in_time
         self._views: list[Spectra] = []
+        self._proven: list[tuple[Peak, float]] = []
 
     def is_short(self, lag: float) -> bool:
         start, stop = overlap(*self.plain, round(lag))
@@ -69,8 +73,16 @@ class Judge:
 
     def z_score(self, peak: Peak, enough: float = -math.inf) -> float:
         """The evidence for a peak: from a sample of the segments, unless that is under `enough`."""
+        for other, z in self._proven:
+            if (
+                z > enough
+                and abs(other.lag - peak.lag) + abs(other.phase - peak.phase) < _SAME_PEAK
+            ):
+                return z
         spectra = self.view(peak.lag)
         z = evidence.z_score(spectra, peak)
+        if z > self.decisive:
+            self._proven.append((peak, z))
         if z < enough and spectra.count < spectra.total:
             spectra.complete(self.pool.quiet())
             z = evidence.z_score(spectra, peak)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit import fft, lags
+from ..jit import crests, fft
 from .lag_range import LagRange
 from .spectra import grid
 
@@ -28,14 +28,15 @@ class Peak(NamedTuple):
 
 @functools.cache
 def _interpolator(reach: int, is_complex: bool) -> tuple[NDArray, NDArray]:
-    """A taper for the curve's excerpt, and weights for its bins that fall to 0 at Nyquist.
+    """A taper for the curve's excerpt, and terms for `climb` whose weights fall to 0 at Nyquist.
 
     A low-pass filter leaves a symmetric peak in place, where the images of a plain sinc pull it.
     """
     bins = grid(2 * reach, is_complex)
     taper = np.sin(np.pi / 2 * np.minimum(2 - 2 * np.abs(np.arange(-reach, reach)) / reach, 1)) ** 2
     room = (np.pi - np.abs(bins.frequencies)) / np.pi
-    return taper / (2 * reach), np.sin(np.pi / 2 * np.minimum(room * reach / 8, 1)) ** 2
+    weights = np.sin(np.pi / 2 * np.minimum(room * reach / 8, 1)) ** 2
+    return taper / (2 * reach), np.array([bins.frequencies, bins.counts, weights])
 
 
 class Curve:
@@ -53,24 +54,18 @@ class Curve:
 
     def refine(self, lag: int, sign: int, envelope: bool) -> Peak:
         """The peak near a whole lag, by Newton's method on the band-limited curve."""
-        taper, weights = _interpolator(self._reach, self.is_complex)
-        around = LagRange(lag - self._reach, lag + self._reach - 1)
-        known = around.within(self.span)
-        if known == around:
-            excerpt = self.values[None, self.span.part(around)] * taper
-        else:
-            excerpt = np.zeros((1, len(taper)), self.values.dtype)
-            excerpt[0, around.part(known)] = self.values[self.span.part(known)]
-            excerpt *= taper
-        bins = grid(len(taper), self.is_complex)
-        spectrum = fft.forward(excerpt)[0] * (sign * bins.counts)
-        offset, value, curvature = lags.climb(
-            spectrum, bins.frequencies, weights, float(self._reach), envelope
-        )
+        taper, terms = _interpolator(self._reach, self.is_complex)
+        first = lag - self._reach - self.span.low
+        excerpt = self.values[max(first, 0) : first + len(taper)]
+        if len(excerpt) < len(taper):
+            known, excerpt = excerpt, np.zeros(len(taper), excerpt.dtype)
+            excerpt[max(-first, 0) :][: len(known)] = known
+        spectrum = fft.forward((excerpt * taper)[None])[0]
+        offset, value, curvature = crests.climb(spectrum, terms, float(self._reach), sign, envelope)
         refined = lag + offset - self._reach
         if not self.searched.low <= refined <= self.searched.high:
             return self.at(lag)
-        return Peak(refined, sign * (value if envelope else value.real), curvature)
+        return Peak(refined, value if envelope else value.real, curvature)
 
     def at(self, lag: int) -> Peak:
         return Peak(float(lag), self.values[lag - self.span.low].item())
@@ -80,12 +75,11 @@ class Curve:
     ) -> Peak:
         """The highest peak between the samples too, where the `best` sample may be a cycle off."""
         first = max(best - _NEARBY, 0)
-        near = sign * heights[first : best + _NEARBY]
-        before, at, after = near[:-2], near[1:-1], near[2:]
-        tops = np.flatnonzero((at > before) & (at >= after) & (at > 0.6 * abs(heights[best])))
-        # A cosine through three samples is exact for a narrow band.
-        cosine = np.clip((before[tops] + after[tops]) / (2 * at[tops]), -0.9, 0.999)
-        guess = at[tops] ** 2 + (after[tops] - before[tops]) ** 2 / (4 * (1 - cosine**2))
-        rivals = {best, *(first + 1 + tops[np.argsort(-guess)[:_RIVALS]]).tolist()}
+        near = heights[first : best + _NEARBY]
+        tops = np.empty((len(near) // 2, 2))
+        tops = tops[: crests.list_peaks(near, sign, 0.6 * abs(heights[best]), tops)]
+        if len(tops) > _RIVALS:
+            tops = tops[np.argsort(-tops[:, 1])[:_RIVALS]]
+        rivals = {best, *[first + int(index) for index, _ in tops.tolist()]}
         peaks = [self.refine(lag_range.low + index, sign, envelope) for index in sorted(rivals)]
         return max(peaks, key=lambda peak: abs(peak.value) if envelope else sign * peak.value.real)

@@ -1,6 +1,5 @@
 """A single channel as the delay estimators read it: centred, scaled and perhaps filtered."""
 
-import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -12,15 +11,15 @@ from ..engine import tiles
 from ..engine.pool import Pool, spans
 from ..engine.scratch import Scratch
 from ..engine.series import Series
-from ..jit import lags, samples
+from ..jit import samples, whitening
 from . import passes
 
 _ORDER = 16
 _SLIVER = 1 / 32  # of a signal: so little that its energy is taken to be average
-_RIDGE = 1e-5  # holds the whitener's range to about 50 dB, so that it cannot dig up rounding noise
 # A spike is at least 6 deviations from the rest, and holds at least 1/10² of the energy.
 _SPIKE_SIZE, _SPIKE_SHARE = 6, 10
 _FIT_PIECES, _FIT_LENGTH = 8, 512
+_ONE_READ = 1 << 15
 
 
 class Signal:
@@ -51,8 +50,8 @@ class Signal:
         self.deviation, self._peak = deviation if deviation > 1e-305 else 0.0, max(peaks)
         self.taps, self.lead = np.array([self.deviation and 1 / deviation]), 0
 
-    def raw(self, start: int, stop: int, scratch: Scratch, *, writable: bool = False) -> NDArray:
-        rows = None if writable or self._kept else self.series.view(start, stop)
+    def raw(self, start: int, stop: int, scratch: Scratch) -> NDArray:
+        rows = None if self._kept else self.series.view(start, stop)
         if rows is None:
             rows = self.series.read(
                 start, stop, scratch.array("raw", (self.series.parts, stop - start))
@@ -79,8 +78,8 @@ class Signal:
         return calm if calm.count < self.count else self
 
     def changed(self, **attributes: Any) -> "Signal":
-        other = copy.copy(self)
-        vars(other).update(attributes)
+        other = object.__new__(Signal)
+        vars(other).update(vars(self), **attributes)
         return other
 
     def with_series(self, series: Series | None) -> "Signal":
@@ -88,9 +87,10 @@ class Signal:
 
     def holding(self, stretches: list[tuple[int, int]]) -> "Signal":
         """This signal, ready to give a few short stretches."""
+        if not self.series.is_lazy:
+            return self
         wider = [(start - self.reach, stop + self.reach) for start, stop in stretches]
-        series = self.series.holding(wider)
-        return self if series is self.series else self.with_series(series)
+        return self.with_series(self.series.holding(wider))
 
     @property
     def reach(self) -> int:
@@ -103,14 +103,14 @@ class Signal:
         out = scratch.array("conditioned", (parts, stop - start))
         first = min(max(start, self.lead), stop)
         last = max(min(stop, self.length - extra + self.lead), first)
-        if first > start or last < stop:
+        if first == last:
             out.fill(missing)
-        if first < last:
-            span = first - self.lead, last - self.lead + extra
-            raw = self.raw(*span, scratch, writable=extra > 0)
-            for part in range(parts):
-                target = out[part, first - start : last - start]
-                lags.condition(raw[part], self.mean[part], self.taps, missing, target)
+            return out
+        raw = self.raw(first - self.lead, last - self.lead + extra, scratch)
+        for part in range(parts):
+            whitening.condition(
+                raw[part], self.mean[part], self.taps, missing, first - start, out[part]
+            )
         return out
 
     def read(self, start: int, stop: int, scratch: Scratch) -> NDArray:
@@ -135,24 +135,20 @@ class Signal:
         order = int(min(_ORDER, self.count // 32, max(self.count / (4 * self.breaks + 1), 1)))
         if not order:
             return self
-        moments = np.zeros((order + 1, order + 1))
+        moments, taps = np.zeros((order + 1, order + 1)), np.empty(order + 1)
         held, starts = self._pieces()
+        # One read is quicker than several, unless it must pass over much between the pieces.
+        reads = [starts] if self.length <= _ONE_READ else [[start] for start in starts]
         with Scratch.borrow() as scratch:
-            for start in starts:
-                rows = held.read_parts(start, start + _FIT_LENGTH, math.nan, scratch)
-                lags.add_lagged_products(
-                    rows, scratch.array("whole", (_FIT_LENGTH - order,)), moments
-                )
-        # Predicting backwards too halves the noise in the fit, and keeps it stable.
-        moments += moments[::-1, ::-1]
-        if not moments[0, 0] > 0:
+            for some in reads:
+                rows = held.read_parts(some[0], some[-1] + _FIT_LENGTH, math.nan, scratch)
+                for part in range(len(rows)):
+                    offsets = np.array(some) - some[0]
+                    whitening.add_lagged_products(rows[part], offsets, _FIT_LENGTH, moments)
+        unpredictable = whitening.solve_predictor(moments, taps)
+        if math.isnan(unpredictable):
             return self
-        ridge = _RIDGE * moments[0, 0] * np.eye(order)
-        prediction = np.linalg.solve(moments[:-1, :-1] + ridge, moments[:-1, -1])
-        taps = np.append(-prediction, 1.0)
-        return self.filtered(taps, order).changed(
-            unpredictable=taps @ moments @ taps / moments[0, 0]
-        )
+        return self.changed(taps=taps * self.taps[0], lead=order, unpredictable=unpredictable)
 
     def energy(self, start: int, stop: int, pool: Pool) -> float:
         """Σ |sample|² from `start` to `stop`, of a signal that is only centred and scaled."""
@@ -186,7 +182,7 @@ def sample_starts(length: int, size: int, most: int) -> list[int]:
 
 def _summarise(signal: Signal, start: int, stop: int, scratch: Scratch) -> list:
     rows = signal.raw(start, stop, scratch)
-    return [lags.summarise(rows[part]) for part in range(len(rows))]
+    return [whitening.summarise(rows[part]) for part in range(len(rows))]
 
 
 def _pooled(summaries: Sequence[tuple[float, ...]]) -> tuple[float, ...]:

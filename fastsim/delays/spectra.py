@@ -20,8 +20,6 @@ Band = tuple[float, float]  # in cycles a sample
 
 SHORT = 256
 """With fewer samples than this there are too few segments to average."""
-REDUNDANCY = 35 / 18 * 19 / 18
-"""By how much the overlap of Hann bins, and of Hann segments, raises the variance of their sum."""
 
 _RUNS, _RUN_LENGTH = 8, 8  # a sample of a long signal: runs of successive segments
 
@@ -50,6 +48,7 @@ def grid(size: int, is_complex: bool) -> Grid:
     return Grid(np.sin(np.pi / size * (np.arange(size) + 0.5)) ** 2, frequencies, counts)
 
 
+@functools.lru_cache(maxsize=32)
 def band_mask(size: int, is_complex: bool, band: Band | None) -> NDArray:
     """The share of each bin that lies in the band."""
     cycles = grid(size, is_complex).frequencies / (2 * np.pi)
@@ -59,29 +58,19 @@ def band_mask(size: int, is_complex: bool, band: Band | None) -> NDArray:
     return np.maximum(inside * size, 0)
 
 
-def response(signal: Signal, size: int) -> NDArray:
-    """What the signal's filter does to each bin, apart from its scale."""
-    taps: NDArray = np.zeros((1, size), signal.dtype)
-    taps[0, signal.lead - np.arange(len(signal.taps))] = signal.taps * signal.deviation
-    return fft.forward(taps)[0]
-
-
-def _transform(
-    signal: Signal, start: int, count: int, size: int, out: NDArray, scratch: Scratch
-) -> None:
-    samples = signal.read(start, start + (count + 1) * size // 2, scratch)[0]
-    segments = scratch.array("padded", (count, size), signal.dtype)
-    window = grid(size, signal.is_complex).window
-    welch.cut_segments(
-        samples.view(np.float64), signal.series.parts, window, segments.view(np.float64)
-    )
-    fft.forward(segments, out)
+def _joint_response(x: Signal, y: Signal, size: int) -> NDArray:
+    """What the signals' filters do to each bin of the cross-spectrum, apart from their scale."""
+    taps = np.correlate(x.taps * x.deviation, y.taps * y.deviation, "full")
+    wrapped: NDArray = np.zeros((1, size), x.dtype)
+    first = y.lead - y.reach - x.lead
+    np.add.at(wrapped[0], np.arange(first, first + len(taps)) % size, taps)
+    return fft.forward(wrapped)[0]
 
 
 class Spectra:
     """Sums over segments, by bin, in the rows that `jit.welch` names.
 
-    A long overlap is only sampled, unless `whole`. `x` and `y` hold the sampled segments' spectra.
+    A long overlap is only sampled, unless `complete`d. `segments` holds the sample's spectra.
     """
 
     def __init__(
@@ -106,23 +95,25 @@ class Spectra:
         if self.total > _RUNS * _RUN_LENGTH:
             runs = [(first, _RUN_LENGTH) for first in sample_starts(self.total, _RUN_LENGTH, _RUNS)]
         self.count = len(runs) * runs[0][1]
-        self.x, self.y = np.empty((2, self.count, len(self.grid.counts)), np.complex128)
-        self.sums = np.zeros((welch.SUMS, self.x.shape[1]))
-        self.repeats = 0
-        count = runs[0][1]
-        origins, span = (
-            [self._start + first * size // 2 for first, _ in runs],
-            (count + 1) * size // 2,
-        )
+        bins, count = len(self.grid.counts), runs[0][1]
+        self.segments = np.empty((self.count, 2, bins), np.complex128)
+        self.sums, self.repeats = np.zeros((welch.SUMS, bins)), 0
+        origins = [self._start + first * size // 2 for first, _ in runs]
+        span = (count + 1) * size // 2
         x = x.holding([(origin, origin + span) for origin in origins])
         y = y.holding([(origin + lag, origin + lag + span) for origin in origins])
         with Scratch.borrow() as scratch:
             for index, origin in enumerate(origins):
-                left, right = self.x[index * count :][:count], self.y[index * count :][:count]
-                self.repeats += _add_run(x, y, origin, lag, size, left, right, self.sums, scratch)
-        self.filters = None
-        if len(x.taps) > 1 or len(y.taps) > 1:
-            self.filters = response(x, size).conj() * response(y, size)
+                run = self.segments[index * count : (index + 1) * count]
+                self.repeats += _add_run(x, y, origin, lag, size, run, self.sums, scratch)
+        self._is_filtered = x.reach + y.reach > 0
+        filters = _joint_response(x, y, size) if self._is_filtered else np.ones(bins, complex)
+        self.colour = np.abs(filters) + 1e-12 * self._is_filtered
+        """The factors by which the filters have changed the cross-spectrum's magnitude."""
+        self.alignment = filters.conj() * (1 / self.colour)
+        """Unit factors that undo their phase."""
+        self.levels = self._find_levels()
+        """Weights for each bin, in the rows that `jit.welch` names."""
 
     def ends(self) -> Iterator["Spectra"]:
         """Ever closer views of the ends, which the windows fade out. A clap may lie there."""
@@ -138,26 +129,14 @@ class Spectra:
         shape, half = self.sums.shape, size // 2
 
         def task(x: Signal, y: Signal, start: int, stop: int, scratch: Scratch) -> list:
-            spectra = scratch.array(
-                "segments", (2, (stop - start) // half, shape[1]), np.complex128
-            )
+            run = scratch.array("segments", ((stop - start) // half, 2, shape[1]), np.complex128)
             sums = np.zeros(shape)
-            return [
-                sums,
-                _add_run(x, y, origin + start, lag, size, spectra[0], spectra[1], sums, scratch),
-            ]
+            return [sums, _add_run(x, y, origin + start, lag, size, run, sums, scratch)]
 
-        vars(self).pop("levels", None)
         edges = spans(self.total * half, max(tiles.TILE_LENGTH // size, _RUN_LENGTH) * half)
         reads = [(x, origin, origin + half), (y, origin + lag, origin + lag + half)]
         (self.sums, self.repeats), self.count = passes.summed(task, reads, edges, pool), self.total
-
-    @functools.cached_property
-    def alignment(self) -> NDArray:
-        """Unit factors that undo the phase of the signals' filters."""
-        if self.filters is None:
-            return np.ones(len(self.grid.counts), np.complex128)
-        return np.exp(-1j * np.angle(self.filters))
+        self.levels = self._find_levels()
 
     @property
     def cross(self) -> NDArray:
@@ -168,19 +147,11 @@ class Spectra:
         """The factor from a sum over all bins to the sum of products over the whole overlap."""
         return self.length / (self.count * 3 / 8 * self.size**2)
 
-    @property
-    def colour(self) -> NDArray | float:
-        """The factor by which the filters have changed the cross-spectrum's magnitude."""
-        return 1.0 if self.filters is None else np.abs(self.filters) + 1e-12
-
-    @functools.cached_property
-    def levels(self) -> NDArray:
-        """Weights for each bin, in the rows that `jit.welch` names."""
+    def _find_levels(self) -> NDArray:
         mask = band_mask(self.size, self.is_complex, self.band)
         levels = np.empty((welch.LEVELS, len(mask)))
-        colour = np.ones(len(mask)) * self.colour
         welch.find_levels(
-            self.sums, self.count, self.repeats, mask, colour, self.filters is not None, levels
+            self.sums, self.count, self.repeats, mask, self.colour, self._is_filtered, levels
         )
         return levels
 
@@ -191,13 +162,20 @@ def _add_run(
     start: int,
     lag: int,
     size: int,
-    left: NDArray,
-    right: NDArray,
+    run: NDArray,
     sums: NDArray,
     scratch: Scratch,
 ) -> int:
-    """Add successive segments to `sums`, and return how many have another a whole segment later."""
-    _transform(x, start, len(left), size, left, scratch)
-    _transform(y, start + lag, len(left), size, right, scratch)
-    welch.accumulate(left, right, sums)
-    return max(len(left) - 2, 0)
+    """Fill `run` with the spectra of successive segments, and add them to `sums`.
+
+    Returns how many have another a whole segment later.
+    """
+    count, window = len(run), grid(size, x.is_complex).window
+    segments = scratch.array("padded", (2 * count, size), x.dtype)
+    parts = segments.view(np.float64).reshape(count, 2, -1)
+    for side, (signal, first) in enumerate(((x, start), (y, start + lag))):
+        samples = signal.read(first, first + (count + 1) * size // 2, scratch)[0]
+        welch.cut_segments(samples.view(np.float64), signal.series.parts, window, side, parts)
+    fft.forward(segments, run.reshape(2 * count, -1))
+    welch.accumulate(run, sums)
+    return max(count - 2, 0)

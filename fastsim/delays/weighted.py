@@ -1,49 +1,57 @@
 """The methods that weight the cross-spectrum: line up coarsely, weight, and find the peak again."""
 
+import functools
 import math
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit import fft, lags, welch
+from ..jit import crests, fft, welch
 from ..subsequence import search
 from . import weights
-from .correlation import apply_response
+from .filtering import apply_response
 from .judge import Judge, Verdict
 from .lag_range import LagRange
 from .peaks import Curve, Peak
-from .spectra import Spectra
+from .spectra import Spectra, grid
 
-_BLOCK, _NEIGHBOURS = 256, 9
+_SIGNS = {"auto": 0, "positive": 1, "negative": -1}
 _FADED = 10.0
-_DECISIVE = 3.0  # times the threshold: evidence beyond which no other candidate is tried
 
 
 def _candidates(curve: Curve, judge: Judge) -> Iterator[Peak]:
     """The highest peak, and those that stand out most where they are, as a quiet match does."""
     heights = curve.heights(judge.searched, judge.envelope)
-    extremes = np.empty((3, -(-len(heights) // _BLOCK)))
-    lags.block_extremes(heights, _BLOCK, extremes)
-    top, bottom, power = extremes
-    sizes = {"auto": np.maximum(top, bottom), "positive": top, "negative": bottom}[judge.polarity]
-    blocks = [int(sizes.argmax())]
-    if len(sizes) > _NEIGHBOURS:
-        floor = 1e-12 * power.max() + 1e-300
-        wide = np.convolve(power, np.ones(_NEIGHBOURS) / _NEIGHBOURS, "same")
-        blocks += [int((sizes / np.sqrt(level + floor)).argmax()) for level in (wide, power)]
-    for block in dict.fromkeys(blocks):
-        sign = 1 if sizes[block] == top[block] else -1
-        index = block * _BLOCK + int((sign * heights[block * _BLOCK :][:_BLOCK]).argmax())
-        yield curve.refine(judge.searched.low + index, sign, judge.envelope)
+    work, wanted = np.empty((2, -(-len(heights) // crests.BLOCK))), _SIGNS[judge.polarity]
+    for block in dict.fromkeys(crests.outstanding_blocks(heights, wanted, work)):
+        first = block * crests.BLOCK
+        values = heights[first : first + crests.BLOCK]
+        index = int((wanted * values if wanted else np.abs(values)).argmax())
+        sign = wanted or (-1 if values[index] < 0 else 1)
+        yield curve.refine(judge.searched.low + first + index, sign, judge.envelope)
 
 
 def _filtered(curve: Curve, response: NDArray, spectra: Spectra, judge: Judge) -> Curve:
-    """The weighted curve, without the margins whose filter reached past the lags at hand."""
-    values = apply_response(curve.values, response * spectra.alignment, judge.pool)
+    """The weighted curve, without the margins whose filter would reach past the lags at hand."""
     margin = max(curve.searched.low - curve.span.low, curve.span.high - curve.searched.high)
     span = curve.searched.widened(margin // 2).within(curve.span)
-    return Curve(values[curve.span.part(span)], span, curve.searched)
+    values = apply_response(
+        curve.values, response * spectra.alignment, curve.span.part(span), judge.pool
+    )
+    return Curve(values, span, curve.searched)
+
+
+@functools.lru_cache(maxsize=32)
+def _splice_shares(size: int) -> tuple[NDArray, NDArray]:
+    """Within a quarter of a segment: the share that the segments' curve takes, and the gain that
+    makes up for their windows' partial overlap."""
+    offsets = np.abs(np.arange(-(size // 4), size // 4 + 1))
+    power = np.abs(fft.forward(grid(size, False).window[None])) ** 2
+    overlaps = fft.inverse(power.astype(complex), np.empty((1, size)))[0, offsets]
+    return np.sin(
+        np.pi / 2 * np.minimum(4 - 16 * offsets / size, 1)
+    ) ** 2, overlaps.max() / overlaps
 
 
 def _splice_segments(curve: Curve, response: NDArray, spectra: Spectra) -> None:
@@ -51,18 +59,18 @@ def _splice_segments(curve: Curve, response: NDArray, spectra: Spectra) -> None:
 
     Their weights fit them exactly, and they have no error from the signals' ends.
     """
-    size, dtype = spectra.size, curve.values.dtype
-    window_power = np.abs(fft.forward(spectra.grid.window[None].astype(dtype))[0]) ** 2
-    rows = np.array([response * spectra.cross * spectra.to_curve, window_power])
-    known = LagRange(spectra.lag, spectra.lag).widened(size // 4).within(curve.span)
-    offsets = np.arange(known.low, known.high + 1) - spectra.lag
-    values, overlaps = fft.inverse(rows, np.empty((2, size), dtype))[:, offsets]
+    size, reach = spectra.size, spectra.size // 4
+    around = LagRange(spectra.lag - reach, spectra.lag + reach)
+    known = around.within(curve.span)
+    cross = spectra.cross * (response * spectra.to_curve)
+    circular = fft.inverse(cross[None], np.empty((1, size), curve.values.dtype))[0]
+    part, (shares, gains) = around.part(known), _splice_shares(size)
+    values = np.concatenate((circular[-reach:], circular[: reach + 1]))[part]
     target = curve.values[curve.span.part(known)]
     # The same peak, but far higher, comes from something at the ends, which the segments fade out.
-    same_peak = abs(np.abs(target).argmax() - np.abs(values).argmax()) <= 1
-    if not (same_peak and np.abs(target).max() > _FADED * np.abs(values).max()):
-        share = np.sin(np.pi / 2 * np.minimum(4 - 16 * np.abs(offsets) / size, 1)) ** 2
-        target += share * (values * overlaps.real.max() / overlaps - target)
+    old, new = int(np.abs(target).argmax()), int(np.abs(values).argmax())
+    if abs(old - new) > 1 or abs(target[old]) <= _FADED * abs(values[new]):
+        target += shares[part] * (values * gains[part] - target)
 
 
 def _best_fit(judge: Judge) -> Iterator[Peak]:
@@ -86,7 +94,7 @@ def coarse_peak(curve: Curve, judge: Judge) -> tuple[Peak, float]:
     The whitened correlation suits most signals. Next come the weightings that remove tones, and
     then keep only the bands that stand above the noise floor.
     """
-    decisive = _DECISIVE * judge.threshold
+    decisive = judge.decisive
     scored = [(judge.z_score(peak), peak) for peak in _candidates(curve, judge)]
     if max(z for z, _ in scored) < decisive and judge.polarity != "negative":
         scored += [(judge.z_score(peak), peak) for peak in _best_fit(judge)]

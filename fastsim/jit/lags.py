@@ -6,76 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiler import Kernel, kernel
-from .lanes import LANES, absolute, add, fill, load, maximum, sqrt, store, swap_pairs, where
-from .special import unit_gain
+from .lanes import LANES, absolute, fill, load, sqrt, store, swap_pairs, where
 
 _ALTERNATING = np.resize([1.0, -1.0], LANES)
-
-
-@kernel
-def summarise(row: NDArray) -> tuple[float, ...]:
-    """Of the finite samples: their count, mean and deviation, how many gaps follow one, and the
-    largest distance from the mean."""
-    first = count = total = peak = squares = breaks = far = 0.0
-    for i in range(len(row)):
-        if absolute(row[i]) < np.inf:
-            first = row[i]
-            break
-    for i in range(len(row)):
-        present = absolute(row[i]) < np.inf
-        step = where(present, row[i] - first, 0.0)
-        count, total = add(count, where(present, 1.0, 0.0)), add(total, step)
-        peak = maximum(peak, absolute(step))
-    shift, gain = total / max(count, 1.0), unit_gain(peak)
-    for i in range(len(row)):
-        step = where(absolute(row[i]) < np.inf, ((row[i] - first) - shift) * gain, 0.0)
-        squares, far = add(squares, step * step), maximum(far, absolute(step))
-    if count < len(row):
-        for i in range(1, len(row)):
-            breaks += absolute(row[i - 1]) < np.inf and not absolute(row[i]) < np.inf
-    return count, first + shift, sqrt(squares / max(count, 1.0)) / gain, breaks, far / gain
-
-
-@kernel
-def condition(row: NDArray, mean: float, taps: NDArray, missing: float, out: NDArray) -> None:
-    """Filter `row` less its mean, which it overwrites. What touches a gap becomes `missing`."""
-    if len(taps) == 1:
-        for i in range(len(out)):
-            value = (row[i] - mean) * taps[0]
-            out[i] = where(absolute(value) < np.inf, value, missing)
-        return
-    for i in range(len(row)):
-        row[i] -= mean
-    whole = len(out) - len(out) % LANES
-    for i in range(0, whole, LANES):
-        lanes = fill(out, 0.0)
-        for j in range(len(taps)):
-            lanes += load(row, (i + j,)) * taps[j]
-        store(out, (i,), where(absolute(lanes) < np.inf, lanes, missing))
-    for i in range(whole, len(out)):
-        value = 0.0
-        for j in range(len(taps)):
-            value += row[i + j] * taps[j]
-        out[i] = where(absolute(value) < np.inf, value, missing)
-
-
-@kernel
-def add_lagged_products(rows: NDArray, whole: NDArray, moments: NDArray) -> None:
-    """Add Σ x[n + i]·x[n + j] over the n where no such sample is NaN. It overwrites the rows."""
-    for row in range(len(rows)):
-        x, clean = rows[row], 0
-        for n in range(len(x)):
-            if absolute(x[n]) < np.inf:
-                clean += 1
-            else:
-                clean, x[n] = 0, 0.0
-            whole[max(n + 1 - len(moments), 0)] = clean >= len(moments)
-        for i in range(len(moments)):
-            for j in range(i + 1):
-                early, late, total = x[j:], x[i:], 0.0
-                for n in range(len(whole)):
-                    total = add(total, whole[n] * early[n] * late[n])
-                moments[j, i] = moments[i, j] = moments[i, j] + total
 
 
 @kernel
@@ -182,59 +115,3 @@ def overlap_correlations(is_complex: bool) -> Kernel:
             store(out, (2, lag), where(usable, imaginary / norm, 0.0))
 
     return kernel(correlations, is_complex)
-
-
-@kernel
-def block_extremes(curve: NDArray, size: int, out: NDArray) -> None:
-    """For each block of `size` values: the highest, minus the lowest, and the mean square."""
-    for block in range(out.shape[1]):
-        values = curve[block * size : (block + 1) * size]
-        top, bottom, squares = values[0], -values[0], 0.0
-        for i in range(len(values)):
-            top, bottom = maximum(top, values[i]), maximum(bottom, -values[i])
-            squares = add(squares, values[i] * values[i])
-        out[0, block], out[1, block], out[2, block] = top, bottom, squares / len(values)
-
-
-@kernel
-def climb(
-    spectrum: NDArray, frequencies: NDArray, weights: NDArray, offset: float, magnitude: bool
-) -> tuple[float, complex, float]:
-    """Newton's method for the peak near `offset` of Σ weights·spectrum·exp(j·frequencies·offset).
-
-    It climbs the real part or the `magnitude`, and returns the offset, the unweighted sum there,
-    and the real part's curvature.
-    `frequencies` rise in equal steps, but for one jump back.
-    """
-    start, plain, bend = offset, 0j, 0j
-    for _ in range(12):
-        value = slope = bend = plain = 0j
-        turn, step = 1 + 0j, np.exp(1j * frequencies[1] * offset)
-        for i in range(len(spectrum)):
-            if i and frequencies[i] < frequencies[i - 1]:
-                turn = np.exp(1j * frequencies[i] * offset)
-            term = spectrum[i] * turn
-            plain, term, turn = plain + term, term * weights[i], turn * step
-            value += term
-            slope += term * frequencies[i]
-            bend += term * frequencies[i] ** 2
-        phase = value.conjugate() if magnitude else 1 + 0j
-        rise, curvature = -(slope * phase).imag, (bend * phase).real
-        if magnitude:
-            curvature -= abs(slope) ** 2
-        move = rise / curvature if curvature > 0.0 else 0.25 * np.sign(rise)
-        moved = min(max(offset + min(max(move, -0.4), 0.4), start - 1.0), start + 1.0)
-        if abs(moved - offset) < 1e-5:
-            return moved, plain, bend.real
-        offset = moved
-    return offset, plain, bend.real
-
-
-@kernel
-def surroundings(curve: NDArray, index: int, near: int, far: int) -> tuple[float, float]:
-    """The root mean square of the curve, and of its steps, from `near` to `far` off a peak."""
-    squares = steps = 0.0
-    for side in (curve[index - far : index - near + 1], curve[index + near : index + far + 1]):
-        for i in range(len(side) - 1):
-            squares, steps = add(squares, side[i] ** 2), add(steps, (side[i + 1] - side[i]) ** 2)
-    return sqrt(squares / (2 * (far - near))), sqrt(steps / (2 * (far - near)))

@@ -15,6 +15,9 @@ FLAT, FRESH, EXCESS, X_GAIN = range(4)
 is no steady tone, EXCESS the share that stands above the noise floor, and X_GAIN whitens x."""
 LEVELS = 4
 
+REDUNDANCY = 35 / 18 * 19 / 18
+"""By how much the overlap of Hann bins, and of Hann segments, raises the variance of their sum."""
+
 _LOBE_STEPS = 3, 4, 5, 7, 10, 14
 _SIDE_LOBES = tuple(3 / (step - 1) ** 6 / 10 for step in _LOBE_STEPS)
 _CLUSTER = 16  # bins over which an echo may bend the phase one way
@@ -23,10 +26,13 @@ _MOST_STEADY = 1 / 3  # of the bins; more is a repeating broadband source, not h
 
 
 @kernel
-def cut_segments(samples: NDArray, parts: int, window: NDArray, out: NDArray) -> None:
-    """Half-overlapping segments, less their weighted means, times the window. Parts interleave."""
+def cut_segments(samples: NDArray, parts: int, window: NDArray, side: int, out: NDArray) -> None:
+    """Half-overlapping segments, less their weighted means, times the window. Parts interleave.
+
+    Segments, and their spectra, are held as (segment, side, value): x is side 0, and y side 1.
+    """
     for index in range(len(out)):
-        source, target = samples[index * out.shape[1] // 2 :], out[index]
+        source, target = samples[index * out.shape[2] // 2 :], out[index, side]
         if parts == 1:
             total = 0.0
             for i in range(len(window)):
@@ -40,9 +46,9 @@ def cut_segments(samples: NDArray, parts: int, window: NDArray, out: NDArray) ->
 
 
 @kernel
-def accumulate(x: NDArray, y: NDArray, sums: NDArray) -> None:
-    for segment in range(len(x)):
-        left, right = x[segment], y[segment]
+def accumulate(spectra: NDArray, sums: NDArray) -> None:
+    for segment in range(len(spectra)):
+        left, right = spectra[segment, 0], spectra[segment, 1]
         for row, spectrum in ((XX, left), (YY, right)):
             target = sums[row]
             for i in range(len(target)):
@@ -58,8 +64,8 @@ def accumulate(x: NDArray, y: NDArray, sums: NDArray) -> None:
             power[i] += cross.real**2 + cross.imag**2
             real[i] += cross.real**2 - cross.imag**2
             imaginary[i] += 2.0 * cross.real * cross.imag
-        if segment + 2 < len(x):
-            late, real, imaginary = y[segment + 2], sums[LATE_REAL], sums[LATE_IMAGINARY]
+        if segment + 2 < len(spectra):
+            late, real, imaginary = spectra[segment + 2, 1], sums[LATE_REAL], sums[LATE_IMAGINARY]
             for i in range(len(left)):
                 cross = left[i].conjugate() * late[i]
                 real[i] += cross.real
@@ -127,9 +133,12 @@ def find_levels(
 
 @kernel
 def best_run(
-    sums: NDArray, turn: NDArray, levels: NDArray, octaves: NDArray, work: NDArray, weights: NDArray
+    sums: NDArray, turn: NDArray, levels: NDArray, octaves: NDArray, work: NDArray, gains: NDArray
 ) -> float:
-    """The largest Σ w·Re C / √(Σ w²·|C|²) over runs of octaves, flat or by EXCESS, and its w."""
+    """The largest Σ w·Re C / √(Σ w²·|C|²) over runs of octaves, flat or by EXCESS.
+
+    `gains` become two filters, for x and y, that share out that w and whiten both.
+    """
     count = work.shape[1]
     for row in range(4):
         for octave in range(count):
@@ -150,30 +159,27 @@ def best_run(
                 if value > best * sqrt(variance) and variance > 0.0:
                     best, choice = value / sqrt(variance), (kind, first, last)
     for i in range(len(turn)):
-        weight = levels[FLAT, i] * levels[FRESH, i] * (levels[EXCESS, i] if choice[0] else 1.0)
-        weights[i] = weight if choice[1] <= octaves[i] <= choice[2] else 0.0
+        share = levels[FRESH, i] * (levels[EXCESS, i] if choice[0] else 1.0)
+        root = sqrt(share) if choice[1] <= octaves[i] <= choice[2] and levels[FLAT, i] else 0.0
+        gains[0, i] = root * levels[X_GAIN, i]
+        gains[1, i] = root * levels[FLAT, i] / (levels[X_GAIN, i] + 1e-300) * turn[i]
     return best
 
 
 @kernel
-def burstiness(u: NDArray, v: NDArray) -> float:
-    """Σ u²·e², with e what u leaves unexplained in v, over its value for unrelated noise."""
-    uu = uv = vv = expected = 0.0
-    for segment in range(len(u)):
+def product_moments(waves: NDArray) -> tuple[float, ...]:
+    """Of sides u and v: Σ u², Σ uv, Σ v²; Σ u⁴, Σ u³v, Σ u²v²; and by segments Σ (Σ u² · Σ v²)."""
+    uu = uv = vv = uuuu = uuuv = uuvv = paired = 0.0
+    for segment in range(len(waves)):
         left = right = 0.0
-        for i in range(u.shape[1]):
-            a, b = u[segment, i], v[segment, i]
-            left, right, uv = add(left, a * a), add(right, b * b), add(uv, a * b)
-        uu, vv, expected = uu + left, vv + right, expected + left * right
-    if not expected > 0.0:
-        return 1.0
-    # The fit counts only as far as it explains v, or a spike in u would explain one sample away.
-    gain, seen = uv / uu * (uv * uv / (uu * vv)), 0.0
-    for segment in range(len(u)):
-        for i in range(u.shape[1]):
-            term = u[segment, i] * (v[segment, i] - gain * u[segment, i])
-            seen = add(seen, term * term)
-    return seen / (expected * 35 / 18 / u.shape[1])
+        for i in range(waves.shape[2]):
+            u, v = waves[segment, 0, i], waves[segment, 1, i]
+            square, product = u * u, u * v
+            left, right, uv = add(left, square), add(right, v * v), add(uv, product)
+            uuuu, uuuv = add(uuuu, square * square), add(uuuv, square * product)
+            uuvv = add(uuvv, product * product)
+        uu, vv, paired = uu + left, vv + right, paired + left * right
+    return uu, uv, vv, uuuu, uuuv, uuvv, paired
 
 
 @kernel
@@ -215,17 +221,3 @@ def turn(
         if i and frequencies[i] < frequencies[i - 1]:
             rotation = phase * np.exp(1j * frequencies[i] * offset)
         out[i], rotation = factors[i] * rotation, rotation * step
-
-
-@kernel
-def band_sums(values: NDArray, used: NDArray, width: int, sums: NDArray, counts: NDArray) -> None:
-    """The sum of the `used` values within `width` // 2 bins of each bin, and how many they are."""
-    total, count, half = 0j, 0.0, width // 2
-    for i in range(-min(half, len(values)), len(values)):
-        come, gone = i + min(half, len(values)), i - half - 1
-        if come < len(values) and used[come]:
-            total, count = total + values[come], count + 1
-        if gone >= 0 and used[gone]:
-            total, count = total - values[gone], count - 1
-        if i >= 0:
-            sums[i], counts[i] = total, max(count, 1.0)
