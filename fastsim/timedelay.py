@@ -245,6 +245,7 @@ def track_delay(
         )
         return estimate[:4] if estimate else (math.nan, 0.0, False, math.nan)
 
+    pool = Pool(min(pool.workers, tracking.useful_workers(window)), progress)
     pool.run(task, range(len(starts) + 1), rows.append, "windows")
     fields = _scalars(rows, options.get("rate"), starts.shape, result_type(*series))
     center, found = starts + window // 2, fields["found"]

@@ -5,6 +5,7 @@ all blocks that lie q apart gives the lags within one block of q blocks. Time is
 memory O(lags) for a narrow range, and the transforms stay near cache size for a wide one.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -33,24 +34,27 @@ class _Blocks(NamedTuple):
 
 class _Plan:
     def __init__(
-        self, signals: Sequence[Any], pairs: Sequence[tuple[int, int]], lag_range: LagRange
+        self, lengths: tuple[int, ...], is_complex: bool, pairs: tuple, lag_range: LagRange
     ) -> None:
-        self.pairs, self.lag_range, self.dtype = pairs, lag_range, signals[0].dtype
-        lengths = [signal.length for signal in signals]
+        self.pairs, self.lag_range = pairs, lag_range
+        self.dtype: type = np.complex128 if is_complex else np.float64
         meeting = min(lag_range.size // 2, *lengths)
         size = min(meeting, max(lengths) // (3 * _FEWEST_BLOCKS), _CACHED_BLOCK)
         size = max(size, _LEAST_BLOCK, meeting // _MOST_BLOCKS)
         self.size = size = 1 << (size - 1).bit_length()
-        self.bins = fft.bins(2 * size, signals[0].is_complex)
-        self.batch = max(tiles.TILE_LENGTH // 2 // size, _FEWEST_BLOCKS)
+        self.bins = fft.bins(2 * size, is_complex)
         # The blocks of y that one of x meets, and those that each signal needs for a chunk of x.
         self.behind, self.ahead = lag_range.low // size, -(-lag_range.high // size)
         lefts, rights = map(set, zip(*pairs, strict=True))
         self.reaches = []
-        for index in range(len(signals)):
+        for index in range(len(lengths)):
             needs = [0] * (index in lefts) + [self.behind, self.ahead] * (index in rights) or [0]
             self.reaches.append((min(needs), max(needs)))
         self.blocks = -(-max([lengths[index] for index in lefts]) // size)
+
+    @property
+    def batch(self) -> int:
+        return max(tiles.TILE_LENGTH // 2 // self.size, _FEWEST_BLOCKS)
 
     def curves(
         self, signals: Sequence[Any], first: int, last: int, scratch: Scratch, pool: Pool
@@ -115,6 +119,9 @@ class _Plan:
         return curve
 
 
+_plan = functools.lru_cache(maxsize=8)(_Plan)
+
+
 def _counted(curves: Iterator[NDArray], count: int, pool: Pool) -> Iterator[NDArray]:
     with pool.meter(count, "pairs") as advance:
         for curve in curves:
@@ -126,7 +133,8 @@ def correlate(
     signals: Sequence[Any], pairs: Sequence[tuple[int, int]], lag_range: LagRange, pool: Pool
 ) -> Iterator[NDArray]:
     """For each pair of `signals`, Σ conj(x[n])·y[n + lag] over n and over their rows."""
-    plan = _Plan(signals, pairs, lag_range)
+    lengths = tuple([signal.length for signal in signals])
+    plan = _plan(lengths, signals[0].is_complex, tuple(pairs), lag_range)
     # Workers share out the chunks of x, or for a wide range, the steps inside each chunk.
     wide, size = lag_range.size > 2 * tiles.TILE_LENGTH, plan.size
     chunk = max(tiles.TILE_LENGTH // size, (1 if wide else 4) * (plan.ahead - plan.behind), 1)

@@ -11,21 +11,15 @@ from scipy import special
 from ..engine.scratch import Scratch
 from ..jit import crests, fft, welch
 from ..jit.welch import REDUNDANCY
-from .lag_range import overlap
 from .peaks import REACH, Curve, Peak
-from .signals import Signal
 from .spectra import Spectra, grid
 
 FALSE_ALARMS = 0.01
 _RUNS_TRIED = 100  # the runs of octaves, twice, on a sample and on the whole; they overlap much
-STRONG = 0.8
-"""An r that stands on its own."""
 _TOWERING, _PEAK_WIDTH = 12.0, 8
-_WARY = 1e7
-_CONTEXT = 1024  # samples
 _IN_CACHE = 1 << 14  # samples of each signal
 _LOWEST_OCTAVE = 8  # bins
-_LEAST_ERROR = 1e-4  # samples; what interpolating the curve leaves
+LEAST_ERROR = 1e-4  # samples; what interpolating the curve leaves
 
 
 class Precision(NamedTuple):
@@ -106,7 +100,7 @@ def precision(spectra: Spectra, peak: Peak, weights: NDArray, envelope: bool) ->
     # Noise falls with the segments that the sample left out. Echoes and bias do not.
     variance = max(within * share, between - 1.5 * within * (1 - share))
     variance += max(offset**2 - 9 * within * (1 - share), 0)
-    stderr = math.sqrt(variance + _LEAST_ERROR**2)
+    stderr = math.sqrt(variance + LEAST_ERROR**2)
     return Precision(stderr, 1 / (stderr * math.sqrt(bandwidth)))
 
 
@@ -120,67 +114,5 @@ def at_a_glance(curve: Curve, peak: Peak, r: float) -> Precision | None:
         return None
     # A white curve's slope is 1.28 times its steps. What the signals share is no noise.
     noise = math.sqrt(max(1 - r * r, 1e-3))
-    stderr = math.hypot(1.28 * step * noise / peak.curvature, 10 * _LEAST_ERROR)
+    stderr = math.hypot(1.28 * step * noise / peak.curvature, 10 * LEAST_ERROR)
     return Precision(stderr, abs(peak.value) / (level * noise + 1e-300))
-
-
-def in_time(
-    x: Signal, y: Signal, lag: int, phase: complex, lag_count: int, wary: bool = False
-) -> tuple[bool, Precision]:
-    """Student's test and the error of a peak, from the samples that meet there."""
-    start, stop = overlap(x, y, lag)
-    room = max(_CONTEXT - (stop - start), 0)
-    around = (
-        _samples(x, start - room, stop + room),
-        _samples(y, start + lag - room, stop + lag + room),
-    )
-    u, v = (each[room : room + stop - start] for each in around)
-    shared = np.isfinite(u + v)
-    u, v = u[shared], v[shared] * phase.conjugate()
-    if len(u) < 3 or not (np.ptp(u) and np.ptp(v)):
-        return False, Precision(math.inf, 0.0)
-    u, v = _unit(u), _unit(v)
-    r = min((u.conj() * v).real.sum(), 1.0)
-    if r > 1 - 1e-12:
-        return True, Precision(_LEAST_ERROR, math.inf)
-    if r <= 0:
-        return False, Precision(math.inf, 0.0)
-    bandwidth = max((np.diff(u).conj() * np.diff(v)).real.sum() / r, (np.pi / len(u)) ** 2)
-    snr = r * math.sqrt(len(u) / _redundancy(u, v - r * u) / (1 - r * r))
-    error = Precision(math.hypot(1 / (snr * math.sqrt(bandwidth)), 0.01), snr)
-    # A few samples of any smooth signal look alike. Only those around them show how smooth it is.
-    wide_u, wide_v = (_unit(each[np.isfinite(each)]) for each in around)
-    chance = _chance(u, v, wide_u, wide_v)
-    if len(u) > 8:  # differences show what a shared trend hides, and are free of a random walk
-        chance = min(chance, _chance(*(_unit(np.diff(each)) for each in (u, v, wide_u, wide_v))))
-    if wary and r < STRONG:  # the test takes signals to be steady, which speech is not
-        chance *= _WARY
-    return chance * 8 * lag_count < FALSE_ALARMS, error
-
-
-def _samples(signal: Signal, start: int, stop: int) -> NDArray:
-    with Scratch.borrow() as scratch:
-        parts = signal.read_parts(start, stop, math.nan, scratch)
-        return parts[0] + (1j * parts[1] if signal.is_complex else 0j)
-
-
-def _unit(values: NDArray) -> NDArray:
-    centred = values - values.mean()
-    centred /= np.abs(centred).max() or 1
-    return centred / (math.sqrt((np.abs(centred) ** 2).sum()) or 1)
-
-
-def _redundancy(u: NDArray, v: NDArray) -> float:
-    """Bartlett's factor: how many samples count as one, by how far the two spectra coincide."""
-    rows = np.zeros((2, 2 << max(len(u), len(v)).bit_length()), complex)
-    rows[0, : len(u)], rows[1, : len(v)] = u, v
-    a, b = np.abs(fft.forward(rows)) ** 2
-    return max(len(a) * (a * b).sum() / (a.sum() * b.sum() or 1), 1)
-
-
-def _chance(u: NDArray, v: NDArray, wide_u: NDArray, wide_v: NDArray) -> float:
-    r = min((u.conj() * v).real.sum(), 1 - 1e-15)
-    freedom = len(u) / max(_redundancy(u, v), _redundancy(wide_u, wide_v)) - 2
-    if r <= 0 or freedom <= 0:
-        return 1.0
-    return float(special.stdtr(freedom, -r * math.sqrt(freedom / (1 - r * r))))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from numpy.typing import NDArray
 
 from ..engine.pool import Pool
-from . import evidence
+from . import evidence, student
 from .evidence import Precision
 from .lag_range import LagRange, overlap
 from .options import Options
@@ -96,12 +96,12 @@ class Judge:
     def weigh(self, peak: Peak, weights: Callable[[Spectra], NDArray]) -> tuple[bool, Precision]:
         in_time = (*self.plain, round(peak.lag), peak.phase, self.searched.size)
         if self.is_short(peak.lag):
-            return evidence.in_time(*in_time, wary=self._in_time)
+            return student.in_time(*in_time, wary=self._in_time)
         z, spectra = self.z_score(peak, self.threshold), self.view(peak.lag)
         found = z > self.threshold
         # With few bins the score's tail is heavier than a Gaussian's, so a narrow win is checked.
         if found and z < _CLEAR * self.threshold and spectra.size <= _FEW_BINS:
-            found = evidence.in_time(*in_time)[0]
+            found = student.in_time(*in_time)[0]
         return found, evidence.precision(spectra, peak, weights(spectra), self.envelope)
 
     def verdict(

@@ -37,15 +37,21 @@ class Grid(NamedTuple):
 
     window: NDArray
     frequencies: NDArray  # radians a sample
-    counts: NDArray  # how many bins of the whole spectrum each one stands for
+    counts: NDArray
+
+
+def bin_counts(size: int, is_complex: bool) -> NDArray:
+    """How many bins of the whole spectrum each one stands for."""
+    counts = np.full(fft.bins(size, is_complex), 1.0 if is_complex else 2.0)
+    counts[0] = counts[size // 2] = 1.0
+    return counts
 
 
 @functools.lru_cache(maxsize=32)
 def grid(size: int, is_complex: bool) -> Grid:
     frequencies = 2 * np.pi * (np.fft.fftfreq if is_complex else np.fft.rfftfreq)(size)
-    counts = np.full(len(frequencies), 1.0 if is_complex else 2.0)
-    counts[[0, size // 2]] = 1.0
-    return Grid(np.sin(np.pi / size * (np.arange(size) + 0.5)) ** 2, frequencies, counts)
+    window = np.sin(np.pi / size * (np.arange(size) + 0.5)) ** 2
+    return Grid(window, frequencies, bin_counts(size, is_complex))
 
 
 @functools.lru_cache(maxsize=32)
@@ -61,10 +67,9 @@ def band_mask(size: int, is_complex: bool, band: Band | None) -> NDArray:
 def _joint_response(x: Signal, y: Signal, size: int) -> NDArray:
     """What the signals' filters do to each bin of the cross-spectrum, apart from their scale."""
     taps = np.correlate(x.taps * x.deviation, y.taps * y.deviation, "full")
-    wrapped: NDArray = np.zeros((1, size), x.dtype)
     first = y.lead - y.reach - x.lead
-    np.add.at(wrapped[0], np.arange(first, first + len(taps)) % size, taps)
-    return fft.forward(wrapped)[0]
+    wrapped = np.bincount(np.arange(first, first + len(taps)) % size, taps, size)
+    return fft.forward(wrapped[None].astype(x.dtype, copy=False))[0]
 
 
 class Spectra:

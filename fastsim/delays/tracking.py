@@ -15,8 +15,14 @@ from .options import Options
 from .signals import sample_starts
 
 _ANCHOR_TRIES = 7
+_SAMPLES_A_WORKER = 24_000
 _MOST_POINTS = 512  # in the repeated median, whose cost is their square
 _INLIER = 4.0  # robust deviations
+
+
+def useful_workers(window: int) -> int:
+    """A short window's kernels are brief, so more threads would only queue for the GIL."""
+    return 1 + window // _SAMPLES_A_WORKER
 
 
 def window_delay(

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 _KEPT_BYTES = 48 << 20  # a worker's arrays outlive the call only up to this size
 _CACHE_LINE = 64
+_MOST_VIEWS = 256
 _idle: list["Scratch"] = []
 
 
@@ -21,7 +22,7 @@ class Scratch:
 
     def __init__(self) -> None:
         self._buffers: dict[Hashable, NDArray] = {}
-        self._arrays: dict[Hashable, tuple[tuple, NDArray]] = {}
+        self._arrays: dict[tuple, NDArray] = {}
         self._bytes = 0
 
     @staticmethod
@@ -42,16 +43,18 @@ class Scratch:
         self, name: Hashable, shape: tuple[int, ...], dtype: DTypeLike = np.float64
     ) -> NDArray:
         """An array with any contents, valid until `name` is asked for again."""
-        last = self._arrays.get(name)
-        if last is not None and last[0] == (shape, dtype):
-            return last[1]
+        array = self._arrays.get((name, shape, dtype))
+        if array is not None:
+            return array
+        if len(self._arrays) > _MOST_VIEWS:
+            self._arrays.clear()
         size = math.prod(shape) * np.dtype(dtype).itemsize
         buffer = self._buffers.get(name)
         if buffer is None or len(buffer) < size:
             self._bytes += size - (0 if buffer is None else len(buffer))
+            self._arrays.clear()  # or they would keep the old buffer alive
             raw = np.zeros(size + _CACHE_LINE, np.uint8)
             offset = -raw.ctypes.data % _CACHE_LINE
             buffer = self._buffers[name] = raw[offset : offset + size]
-        array: NDArray = np.ndarray(shape, dtype, buffer)
-        self._arrays[name] = (shape, dtype), array
+        array = self._arrays[name, shape, dtype] = np.ndarray(shape, dtype, buffer)
         return array

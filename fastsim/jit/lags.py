@@ -83,11 +83,15 @@ def overlap_correlations(is_complex: bool) -> Kernel:
     """
 
     def correlations(x: NDArray, y: NDArray, out: NDArray) -> None:
-        zero = fill(out, 0.0)
+        zero, first, stop = fill(out, 0.0), 0, y.shape[1]
+        while first < stop and y[0, first] != y[0, first]:
+            first += 1
+        while first < stop and y[0, stop - 1] != y[0, stop - 1]:
+            stop -= 1
         for lag in range(0, out.shape[1], LANES):
             count = xx = yy = real = imaginary = zero
             a0 = b0 = c0 = d0 = a_sum = b_sum = c_sum = d_sum = zero
-            for n in range(x.shape[1]):
+            for n in range(max(first - lag - LANES, 0), min(stop - lag, x.shape[1])):
                 # x is a + jb and y is c + jd, each less its first shared sample.
                 a, c = zero + x[0, n], load(y, (0, lag + n))
                 shared, unset = absolute(a + c) >= 0.0, count == 0.0
