@@ -1,5 +1,6 @@
 """Walks the pairs of two collections in blocks, and keeps every distance or only the nearest."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
@@ -16,6 +17,7 @@ from .pool import Pool, checkpoint, spans
 from .scratch import Scratch
 
 _MOST_COLUMNS = 1024
+_THIN = 16  # held cases: with fewer, a tile of the others is too little work for a task
 _LOPSIDED = 4  # a collection this many times the other's size is the one to read in pieces
 
 
@@ -52,6 +54,9 @@ class Rows(Protocol):
         row i with column `own` + i gets NaN.
         """
 
+    def block(self, first: int, last: int) -> NDArray:
+        """The keys with the grid's cases from `first` to `last`, directly, in a new array."""
+
     def keys(self, i: NDArray, j: NDArray) -> NDArray:
         """The listed pairs' keys, directly."""
 
@@ -76,7 +81,8 @@ def _block_shape(cases: Cases, grid: Grid) -> tuple[int, int]:
     cells = tiles.tile_length(cases.count * grid.count, 1, 0, grid.cost)
     columns = min(whole_lanes(min(grid.count, max(cells // 4, 1))), _MOST_COLUMNS)
     size = cases.channels * cases.lengths[-1]
-    rows = min(cells // min(columns, grid.count), max(tiles.TILE_LENGTH // size, 16))
+    stretch = 4 if grid.count < _THIN else 1
+    rows = min(cells // min(columns, grid.count), max(tiles.TILE_LENGTH * stretch // size, 16))
     return max(rows - rows % 4, 1), columns
 
 
@@ -86,17 +92,10 @@ def _column_spans(first: int, total: int, step: int) -> Iterator[tuple[int, int]
         yield start, min(start + step, total)
 
 
-def _all_pairs(rows: int, columns: int) -> NDArray:
-    pairs = np.empty((2, rows, columns), np.int64)
-    pairs[0], pairs[1] = np.arange(rows)[:, None], np.arange(columns)
-    return pairs.reshape(2, -1)
-
-
 def block_keys(rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> NDArray:
     """The keys of `count` rows with the grid's cases from `first` to `last`, in a scratch array."""
     if not rows.has_fast_path:
-        i, j = _all_pairs(count, last - first)
-        return rows.keys(i, j + first).reshape(count, -1)
+        return rows.block(first, last)
     bounds = scratch.array("bounds", (2, count, whole_lanes(last - first)))
     rows.bracket(first, bounds)
     flat = bounds.reshape(2, -1)
@@ -161,6 +160,13 @@ def write_condensed(out: Any, row: int, column: int, block: NDArray) -> None:
         out[origin + first : origin + last] = block[i - row, first - column :]
 
 
+def rule_out_diagonal(block: NDArray, offset: int | None) -> None:
+    """Set NaN where row i meets column `offset` + i, on the last two axes."""
+    if offset is not None:
+        rows = np.arange(max(-offset, 0), min(block.shape[-2], block.shape[-1] - offset))
+        block[..., rows, rows + offset] = np.nan
+
+
 def _shortlist(bounds: NDArray, count: int, best: Best, scratch: Scratch) -> NDArray:
     pairs = scratch.array("pairs", (2, bounds.shape[1] * count), np.int64)
     trial = np.empty(best.keys.shape[1]), np.empty(best.keys.shape[1], np.int64)
@@ -175,17 +181,17 @@ def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: int
         rows = grid.rows(queries, start, stop, scratch)
         mine = Best(best.keys[start:stop], best.indices[start:stop])
         for first, last in _column_spans(0, grid.count, width):
+            diagonal = None if own is None else own + start - first
             if rows.has_fast_path:
                 bounds = scratch.array("bounds", (2, stop - start, whole_lanes(last - first)))
-                rows.bracket(first, bounds, mine, None if own is None else own + start - first)
+                rows.bracket(first, bounds, mine, diagonal)
                 i, j = _shortlist(bounds, last - first, mine, scratch)
+                j += first
+                nearest.offer_all(i, j, rows.keys(i, j), *mine)
             else:
-                i, j = _all_pairs(stop - start, last - first)
-                if own is not None:
-                    others = i + own + start != j + first
-                    i, j = i[others], j[others]
-            j += first
-            nearest.offer_all(i, j, rows.keys(i, j), *mine)
+                keys = rows.block(first, last)
+                rule_out_diagonal(keys, diagonal)
+                nearest.offer_block(keys, False, first, *mine)
 
     pool.run(task, spans(queries.count, height), unit="cases")
 
@@ -195,8 +201,6 @@ def nearest_to_grid(cases: Cases, grid: Grid, best: Best, pool: Pool) -> None:
     height, width = _block_shape(cases, grid)
 
     def candidates(rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> NDArray:
-        if not rows.has_fast_path:
-            return _all_pairs(last - first, count)
         bounds = scratch.array("bounds", (2, count, whole_lanes(last - first)))
         rows.bracket(first, bounds)
         by_query = scratch.array("by query", (2, last - first, whole_lanes(count)))
@@ -206,15 +210,21 @@ def nearest_to_grid(cases: Cases, grid: Grid, best: Best, pool: Pool) -> None:
         known.keys[:] = best.keys[first:last, :1]
         return _shortlist(by_query, count, known, scratch)
 
-    def task(start: int, stop: int, scratch: Scratch) -> list:
-        rows, found = grid.rows(cases, start, stop, scratch), []
+    def task(start: int, stop: int, scratch: Scratch) -> list[Callable[[], None]]:
+        rows, offers = grid.rows(cases, start, stop, scratch), []
         for first, last in _column_spans(0, grid.count, width):
-            query, case = candidates(rows, stop - start, first, last, scratch)
-            found.append((query + first, case + start, rows.keys(case, query + first)))
-        return found
+            if rows.has_fast_path:
+                query, case = candidates(rows, stop - start, first, last, scratch)
+                found = query + first, case + start, rows.keys(case, query + first)
+                offers.append(functools.partial(nearest.offer_all, *found, *best))
+            else:
+                heaps = best.keys[first:last], best.indices[first:last]
+                block = rows.block(first, last)
+                offers.append(functools.partial(nearest.offer_block, block, True, start, *heaps))
+        return offers
 
-    def collect(found: list) -> None:
-        for each in found:
-            nearest.offer_all(*each, *best)
+    def collect(offers: list[Callable[[], None]]) -> None:
+        for offer in offers:
+            offer()
 
     pool.run(task, spans(cases.count, height), collect, "cases")

@@ -1,4 +1,7 @@
-"""One loop for every pair of two sets of vectors: dot products, norms and SimilB's roots."""
+"""Sums over every pair of two sets of vectors: dot products, norms and SimilB's roots.
+
+With many vectors on both sides, the lanes run across one side's. With few, they run along time.
+"""
 
 import functools
 
@@ -9,10 +12,11 @@ from .brackets import HIGH, store_bracket
 from .compiler import Kernel, inline, kernel
 from .lanes import LANES, Value, load, load_like, panel_zeros, store, where, widen
 from .norms import Norm
-from .special import HUGE, TINY
+from .special import HUGE, SAFE_RANGE, TINY
 
 DEPTH = 256
 """Terms summed at a time. That much of a panel stays in cache, and the rounding stays small."""
+_FEW_DEPTH = 1024
 
 
 def rounding(length: int, precision: type) -> float:
@@ -92,10 +96,64 @@ def pair_sums(combine: Kernel, norm: Norm, precision: str) -> Kernel:
 
 
 @functools.cache
+def few_pair_sums(combine: Kernel, norm: Norm, by_twos: bool) -> Kernel:
+    """`pair_sums` on float64 vectors as they lie: four of `left` meet one or two of `right`."""
+    term, merge, _ = norm
+    step = 2 if by_twos else 1
+
+    def few_sums(left: NDArray, right: NDArray, p: float, out: NDArray) -> None:
+        last = len(left) - 1
+        for first in range(0, left.shape[1], _FEW_DEPTH):
+            stop = min(first + _FEW_DEPTH, left.shape[1])
+            for i0 in range(0, len(left), 4):
+                i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
+                x0, x1, x2, x3 = left[i0], left[i1], left[i2], left[i3]
+                out0, out1, out2, out3 = out[i0], out[i1], out[i2], out[i3]
+                for j in range(0, len(right), step):
+                    k = min(j + 1, len(right) - 1)
+                    y, z = right[j], right[k]
+                    a = b = c = d = e = f = g = h = 0.0
+                    if first:
+                        a, b, c, d = out0[j], out1[j], out2[j], out3[j]
+                        e, f, g, h = out0[k], out1[k], out2[k], out3[k]
+                    for n in range(np.uint64(first), np.uint64(stop)):
+                        a = merge(a, term(combine(x0[n], y[n]), p))
+                        b = merge(b, term(combine(x1[n], y[n]), p))
+                        c = merge(c, term(combine(x2[n], y[n]), p))
+                        d = merge(d, term(combine(x3[n], y[n]), p))
+                        if by_twos:
+                            e = merge(e, term(combine(x0[n], z[n]), p))
+                            f = merge(f, term(combine(x1[n], z[n]), p))
+                            g = merge(g, term(combine(x2[n], z[n]), p))
+                            h = merge(h, term(combine(x3[n], z[n]), p))
+                    if by_twos:
+                        out0[k], out1[k], out2[k], out3[k] = e, f, g, h
+                    out0[j], out1[j], out2[j], out3[j] = a, b, c, d
+
+    return kernel(few_sums, combine, *norm, by_twos)
+
+
+@functools.cache
+def take_roots(norm: Norm) -> Kernel:
+    """A kernel that turns sums into their roots, or into NaN if out of range, and counts those."""
+    root = norm.root
+
+    def roots_in_place(p: float, sums: NDArray) -> int:
+        lost = 0
+        for i in range(len(sums)):
+            in_range = (sums[i] > TINY) & (sums[i] < HUGE)
+            sums[i] = where(in_range, root(sums[i], p), np.nan)
+            lost += not in_range
+        return lost
+
+    return kernel(roots_in_place, root)
+
+
+@functools.cache
 def bracket_roots(norm: Norm, precision: str) -> Kernel:
     """A kernel that turns the sums in HIGH into brackets on their roots."""
     root = norm.root
-    tiny, huge = (TINY, HUGE) if precision == "float64" else (1e-30, 1e30)
+    tiny, huge = SAFE_RANGE[precision]
 
     def roots(p: float, relative: float, bounds: NDArray) -> None:
         for i in range(0, bounds.shape[1], LANES):

@@ -34,6 +34,20 @@ def offer_all(i: NDArray, j: NDArray, values: NDArray, keys: NDArray, indices: N
 
 
 @kernel
+def offer_block(
+    block: NDArray, by_column: bool, first: int, keys: NDArray, indices: NDArray
+) -> None:
+    """Offer each row or column to one heap, as the cases from `first` on. NaN never enters."""
+    for query in range(len(keys)):
+        worst = keys[query, 0]
+        for case in range(block.size // len(keys)):
+            key = block[case, query] if by_column else block[query, case]
+            if key <= worst:
+                offer(keys[query], indices[query], key, first + case)
+                worst = keys[query, 0]
+
+
+@kernel
 def shortlist(
     bounds: NDArray,
     count: int,

@@ -24,7 +24,7 @@ from .lanes import (
     widen,
 )
 from .sliding import CONDITION, PIVOT, SCALE, SHIFT
-from .special import EPSILON, HUGE, TINY, power
+from .special import EPSILON, HUGE, SAFE_RANGE, TINY, power
 
 RUN = 32
 """Samples summed between two looks at the limit. Summing in runs also bounds the rounding."""
@@ -97,6 +97,7 @@ PLAIN_SUM = Norm(_same, _sum, _same)
 SUM_OF_ROOTS = Norm(_square_root, _sum, _same)
 
 
+@functools.lru_cache(maxsize=32)
 def norm_of_order(p: float) -> Norm:
     if p == np.inf:
         return Norm(_magnitude, _largest, _same)
@@ -147,7 +148,7 @@ def norm_scan(norm: Norm, precision: str, normalized: bool) -> Kernel:
     term, merge, root = norm
     width = LANE_BYTES // np.dtype(precision).itemsize
     is_single = precision == "float32"
-    tiny, huge = (1e-30, 1e30) if is_single else (TINY, HUGE)
+    tiny, huge = SAFE_RANGE[precision]
 
     def scan(
         rows: NDArray,

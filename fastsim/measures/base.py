@@ -20,6 +20,7 @@ from .grids import Grid
 NO_STATISTICS = np.empty((0, 0, 0))
 _FIRST_TILE, _FIRST_WORK = 1 << 15, 1 << 24  # the most windows, and operations, with no limit yet
 _PAIR_COST = 100
+_FEWEST_IN_LANES = 6  # cases
 _DIRECT_COST = 8  # of gathering and comparing one sample, in vector-speed operations
 
 
@@ -54,8 +55,6 @@ class Measure:
     least = 0.0
     """No key is lower."""
 
-    fewest_in_lanes = 6
-    """With fewer cases than this, lanes would be mostly empty."""
     prunes_by_query = False
     compares_samples = False
     """Whether the features of plain series are the series themselves, which then need no copy."""
@@ -114,6 +113,22 @@ class Measure:
         """The key of `left[i]` and `right[j]` for each listed pair, by the definition."""
         raise NotImplementedError
 
+    def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
+        """`compare` of every pair, as a new `(len(left), len(right))` array."""
+        pairs = np.empty((2, len(left), len(right)), np.int64)
+        pairs[0], pairs[1] = np.arange(len(left))[:, None], np.arange(len(right))
+        return self.compare(left, pairs[0].ravel(), right, pairs[1].ravel()).reshape(len(left), -1)
+
+    @property
+    def block_cost(self) -> float:
+        """Of one pair in `compare_all`."""
+        return self.direct_cost
+
+    def is_quicker_direct(self, held: int, others: int) -> bool:
+        """Whether `compare_all` beats the fast grid on collections of these sizes."""
+        work = held * others * self.direct_cost / _DIRECT_COST
+        return held < _FEWEST_IN_LANES or work <= 8 * tiles.DIRECT_WORK
+
     def distances(self, keys: NDArray) -> NDArray:
         """The distances of keys, which it may overwrite."""
         return keys
@@ -140,10 +155,7 @@ class Measure:
 
     def grid(self, features: NDArray, others: int, single: bool, shortlist: bool = False) -> Grid:
         """Prepare cases to meet so many `others`. For a `shortlist`, brackets may be wide."""
-        work = len(features) * others * self.direct_cost / _DIRECT_COST
-        if tiles.DIRECT_WORK and (
-            len(features) < self.fewest_in_lanes or work <= 8 * tiles.DIRECT_WORK
-        ):
+        if tiles.DIRECT_WORK and self.is_quicker_direct(len(features), others):
             return Grid(self, features, single)
         with np.errstate(all="ignore"):
             return self.fast_grid(features, single, shortlist)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..engine import checks, matrix
 from ..jit import energy, products, samples
 from .base import Layout, Measure, Probe
-from .elementwise import Minkowski
+from .elementwise import DifferenceNorm, Minkowski
 from .grids import Grid
 from .product_grids import KernelGrid, ProductGrid
 from .product_scans import EuclideanProbe, ProductProbe, ProductScan
@@ -53,15 +53,8 @@ class DotProduct(Measure):
         return grid, grid.values
 
 
-class Euclidean(DotProduct):
+class Euclidean(DifferenceNorm, DotProduct):
     compares_samples = True
-
-    def __init__(self, layout: Layout, normalize: bool) -> None:
-        super().__init__(layout, normalize)
-        self._norm = Minkowski(layout, normalize)
-
-    def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
-        return self._norm.compare(left, i, right, j)
 
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return EuclideanProbe(self, query, count, single, 1.0)
@@ -150,7 +143,7 @@ class Sigmoid(DotProduct):
         return np.tanh(xy, out=xy)
 
 
-class Angle(DotProduct):
+class Angle(DotProduct, DifferenceNorm):
     """One less the cosine between features whose mean square is 1. The key is its root."""
 
     formula = staticmethod(products.correlation)
@@ -159,9 +152,19 @@ class Angle(DotProduct):
         super().__init__(layout, normalize)
         self.params = float(layout.size), 0.0, 0.0
 
-    def vectors(self, features: NDArray) -> NDArray:
-        # A flat row gets an axis of its own, at right angles to every other row.
-        flats = ~features.any(axis=2) * math.sqrt(features.shape[2])
+    def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
+        keys = super().compare_all(self.vectors(left, right), self.vectors(right, left))
+        keys *= (2 * self.layout.size) ** -0.5
+        return keys
+
+    def vectors(self, features: NDArray, other: NDArray | None = None) -> NDArray:
+        """A flat row gets an axis of its own, at right angles to every other row. Those axes are
+        left out if they are to meet only the `other` features, and no row of either is flat."""
+        if other is not None and features[:, :, 0].all() and other[:, :, 0].all():
+            return features
+        flats = np.zeros(features.shape[:2])
+        case, row = np.nonzero(features[:, :, 0] == 0)
+        flats[case, row] = ~features[case, row].any(axis=1) * math.sqrt(features.shape[2])
         return np.concatenate((super().vectors(features), flats), axis=1)
 
     def distances(self, keys: NDArray) -> NDArray:

@@ -12,28 +12,54 @@ from ..engine.tiles import Tile
 from ..jit import blocks, norms, samples, sliding
 from ..jit.brackets import HIGH
 from .base import NO_STATISTICS, Layout, Measure, Probe
-from .grids import Grid, Panels
+from .grids import Grid, Panels, are_few, few_sums
 
 _SEGMENTS = 16  # each level of lower bound has about this many times the segments of the last
 _LEAST_SEGMENT = 4
 _REST = 4  # tiles to go without the lower bounds, after one where they pruned next to nothing
 _PLAIN_ORDERS = 1, 2, math.inf
 _POWER_ROUNDING = 1e-12
+_SUM_COST = 20  # of starting and finishing one pair's sum
 
 
-class Minkowski(Measure):
+def norm_of_pairs(left: NDArray, i: NDArray, right: NDArray, j: NDArray, p: float = 2.0) -> NDArray:
+    """The p-norm of `left[i] − right[j]`, for each listed pair."""
+    keys = np.empty(len(i))
+    flat_left, flat_right = left.reshape(len(left), -1), right.reshape(len(right), -1)
+    norms.norm_pairs(norms.norm_of_order(p))(flat_left, i, flat_right, j, p, keys)
+    return keys
+
+
+class DifferenceNorm(Measure):
+    """A measure whose key is the p-norm of the difference of two series' features."""
+
+    p, norm = 2.0, norms.norm_of_order(2.0)
+
+    def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
+        return norm_of_pairs(left, i, right, j, self.p)
+
+    def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
+        keys = few_sums(left, right, blocks.difference, self.norm, self.p)
+        if blocks.take_roots(self.norm)(self.p, keys.reshape(-1)):
+            i, j = np.divmod(np.flatnonzero(np.isnan(keys)), len(right))
+            keys[i, j] = norm_of_pairs(left, i, right, j, self.p)
+        return keys
+
+    @property
+    def block_cost(self) -> float:
+        return self.layout.size * _term_cost(self.p) / 2 + _SUM_COST
+
+    def is_quicker_direct(self, held: int, others: int) -> bool:
+        return are_few(held, others)
+
+
+class Minkowski(DifferenceNorm):
     compares_samples = True
 
     def __init__(self, layout: Layout, normalize: bool, p: float = 2) -> None:
         super().__init__(layout, normalize)
         self.p = checks.number("p", p, 1, infinite=True)
         self.norm = norms.norm_of_order(self.p)
-
-    def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
-        keys = np.empty(len(i))
-        flat_left, flat_right = left.reshape(len(left), -1), right.reshape(len(right), -1)
-        norms.norm_pairs(self.norm)(flat_left, i, flat_right, j, self.p, keys)
-        return keys
 
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return NormProbe(self, query, count, single)

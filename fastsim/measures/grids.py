@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.cases import Cases
-from ..engine.matrix import Best
+from ..engine.matrix import Best, rule_out_diagonal
 from ..engine.scratch import Scratch
 from ..jit import blocks, norms
 from ..jit.compiler import Kernel
 from ..jit.lanes import PANEL_BYTES, whole_lanes
+
+_FEW = 50
 
 
 class Panels:
@@ -47,6 +49,25 @@ class Panels:
         return out
 
 
+def are_few(held: int, others: int) -> bool:
+    """Whether `few_sums` is quicker on so many vectors than to lay them out as `Panels`."""
+    return held * others <= _FEW * (held + others)
+
+
+def few_sums(
+    left: NDArray,
+    right: NDArray,
+    combine: Kernel = blocks.product,
+    norm: norms.Norm = norms.PLAIN_SUM,
+    p: float = 1.0,
+) -> NDArray:
+    """What `Panels.sums` gives, from two sets of features as they lie."""
+    out = np.empty((len(left), len(right)))
+    sums = blocks.few_pair_sums(combine, norm, len(right) > 1)
+    sums(left.reshape(len(left), -1), right.reshape(len(right), -1), p, out)
+    return out
+
+
 def padded(values: NDArray) -> NDArray:
     """Values by case, on the last axis, with the last case repeated as in `Panels`."""
     count = values.shape[-1]
@@ -58,7 +79,7 @@ class Grid:
 
     def __init__(self, measure: Any, features: NDArray, single: bool) -> None:
         self.measure, self.features, self.count = measure, features, len(features)
-        self.cost, self.tolerance = measure.direct_cost, measure.tolerance(single)
+        self.cost, self.tolerance = measure.block_cost, measure.tolerance(single)
 
     def prepare(self, features: NDArray, scratch: Scratch) -> Any:
         """What `bracket` needs of the other cases. None means that there is no fast path."""
@@ -91,9 +112,10 @@ class Rows:
                 self.grid.bracket(self.prepared, first, bounds)
             else:
                 self.grid.bracket_nearest(self.prepared, first, bounds, best, own)
-        if own is not None:
-            rows = np.arange(max(-own, 0), min(bounds.shape[1], bounds.shape[2] - own))
-            bounds[:, rows, rows + own] = np.nan
+        rule_out_diagonal(bounds, own)
+
+    def block(self, first: int, last: int) -> NDArray:
+        return self.grid.measure.compare_all(self.features, self.grid.features[first:last])
 
     def keys(self, i: NDArray, j: NDArray) -> NDArray:
         return self.grid.measure.compare(self.features, i, self.grid.features, j)

@@ -11,7 +11,7 @@ from ..engine.series import as_numbers
 from ..jit import products, samples
 from ..jit.lanes import whole_lanes
 from .base import Layout, Measure, Reference
-from .elementwise import Minkowski
+from .elementwise import norm_of_pairs
 from .grids import Grid, Panels
 from .product_grids import ProductGrid, middle
 
@@ -83,7 +83,7 @@ class Mahalanobis(Measure):
         return out
 
     def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
-        keys, euclidean = np.empty(len(i)), Minkowski(self.layout, False)
+        keys = np.empty(len(i))
         left, right = left.reshape(len(left), -1), right.reshape(len(right), -1)
         steps, origin = (
             np.empty((_BATCH, self.layout.size)),
@@ -94,7 +94,7 @@ class Mahalanobis(Measure):
             index = np.arange(len(keys[batch]))
             # Whitening the difference, not each series, keeps near twins accurate.
             samples.subtract_pairs(left, i[batch], right, j[batch], steps)
-            keys[batch] = euclidean.compare(
+            keys[batch] = norm_of_pairs(
                 self._whitened(steps[: len(index)]), index, origin, 0 * index
             )
         return keys
