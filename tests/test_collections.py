@@ -151,6 +151,48 @@ def test_one_against_many_and_many_against_one(path, metric):
     check(many, one, metric, **params)
 
 
+@every_metric
+@both_ways
+@pytest.mark.parametrize("shape", [(7, 9, 1100), (61, 55, 30)], ids=["few and long", "many"])
+def test_either_side_of_few_and_the_input_is_left_alone(metric, normalize, shape):
+    rows, columns, length = shape
+    X, Y, params = walks(rows, 2, length), walks(columns, 2, length, seed=1), usual(metric)
+    Y[3], Y[-1] = X[-1], X[0] + 1e-7
+    if metric in ("dtw", "mahalanobis"):  # their oracles are slow
+        X, Y = X[:, :, :9].copy(), Y[:, :, :9].copy()
+    before = X.copy(), Y.copy()
+    check(X, Y, metric, normalize, **params)
+    assert_array_equal(X, before[0])
+    assert_array_equal(Y, before[1])
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+@pytest.mark.parametrize("flat_in", ["X", "Y", "both"])
+def test_a_flat_channel_on_either_side(path, metric, flat_in):
+    X, Y = walks(5, 2, 8), walks(7, 2, 8)
+    X[1, :, 0] = 0  # not flat, though it starts at 0
+    for name, cases in ("X", X), ("Y", Y):
+        if flat_in in (name, "both"):
+            cases[2, 1] = cases[3] = 0
+    check(X, Y, metric)
+
+
+def test_whitening_deeper_than_one_pass():
+    rng = np.random.default_rng(0)
+    factor, (X, Y) = rng.normal(size=(300, 300)), walks(2, 70, 300)
+    cov = factor @ factor.T / 300 + np.eye(300)
+    want = cdist(X[:9], Y, "mahalanobis", VI=np.linalg.inv(cov))
+    assert_allclose(fs.pairwise(X, Y, "mahalanobis", cov=cov)[:9], want, rtol=1e-8)
+
+
+@pytest.mark.parametrize("queries", [3, 150])
+def test_the_lowest_index_wins_where_a_kernel_saturates(path, queries):
+    X, Y = 100 + walks(queries, 8), 100 + walks(700, 8)
+    found = fs.neighbors(X, Y, "sigmoid", k=4)
+    assert_array_equal(found.distance, 0)
+    assert_array_equal(found.index, np.tile(np.arange(4), (queries, 1)))
+
+
 HARD = {
     "float32": lambda X: X.astype(np.float32),
     "float32 offset": lambda X: (X + 1e3).astype(np.float32),

@@ -156,7 +156,7 @@ class Signal:
         def within(first: int, last: int) -> float:
             def task(signal: Signal, begin: int, end: int, scratch: Scratch) -> float:
                 return samples.sum_of_squares(
-                    signal.read_parts(first + begin, first + end, 0.0, scratch), 1.0
+                    signal.read_parts(first + begin, first + end, 0.0, scratch)
                 )
 
             if first == last:

@@ -45,13 +45,16 @@ class Rows(Protocol):
     has_fast_path: bool
     tolerance: float
 
+    def columns(self, count: int) -> int:
+        """How many columns the bounds on `count` of the grid's cases need, to fill whole lanes."""
+
     def bracket(
         self, first: int, bounds: NDArray, best: Best | None = None, own: int | None = None
     ) -> None:
         """Bound the keys with the grid's cases from `first` on, as (plane, row, column).
 
-        The columns fill whole lanes. Pairs that cannot enter `best` may get infinite bounds, and
-        row i with column `own` + i gets NaN.
+        Pairs that cannot enter `best` may get infinite bounds, and row i with column `own` + i
+        gets NaN.
         """
 
     def block(self, first: int, last: int) -> NDArray:
@@ -96,7 +99,7 @@ def block_keys(rows: Rows, count: int, first: int, last: int, scratch: Scratch) 
     """The keys of `count` rows with the grid's cases from `first` to `last`, in a scratch array."""
     if not rows.has_fast_path:
         return rows.block(first, last)
-    bounds = scratch.array("bounds", (2, count, whole_lanes(last - first)))
+    bounds = scratch.array("bounds", (2, count, rows.columns(last - first)))
     rows.bracket(first, bounds)
     flat = bounds.reshape(2, -1)
     loose = scratch.array("starts", flat.shape[1:], np.int64)
@@ -183,7 +186,7 @@ def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: int
         for first, last in _column_spans(0, grid.count, width):
             diagonal = None if own is None else own + start - first
             if rows.has_fast_path:
-                bounds = scratch.array("bounds", (2, stop - start, whole_lanes(last - first)))
+                bounds = scratch.array("bounds", (2, stop - start, rows.columns(last - first)))
                 rows.bracket(first, bounds, mine, diagonal)
                 i, j = _shortlist(bounds, last - first, mine, scratch)
                 j += first
@@ -201,17 +204,19 @@ def nearest_to_grid(cases: Cases, grid: Grid, best: Best, pool: Pool) -> None:
     height, width = _block_shape(cases, grid)
 
     def candidates(rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> NDArray:
-        bounds = scratch.array("bounds", (2, count, whole_lanes(last - first)))
+        bounds = scratch.array("bounds", (2, count, rows.columns(last - first)))
         rows.bracket(first, bounds)
         by_query = scratch.array("by query", (2, last - first, whole_lanes(count)))
         by_query[:, :, :count] = bounds[:, :, : last - first].transpose(0, 2, 1)
         # The worst key so far only ever falls, so it is safe to read while others merge.
         known = Best.empty(last - first, best.keys.shape[1])
+        known.indices[:] = best.indices[first:last, :1]
         known.keys[:] = best.keys[first:last, :1]
         return _shortlist(by_query, count, known, scratch)
 
     def task(start: int, stop: int, scratch: Scratch) -> list[Callable[[], None]]:
-        rows, offers = grid.rows(cases, start, stop, scratch), []
+        rows = grid.rows(cases, start, stop, scratch)
+        offers: list[Callable[[], None]] = []
         for first, last in _column_spans(0, grid.count, width):
             if rows.has_fast_path:
                 query, case = candidates(rows, stop - start, first, last, scratch)

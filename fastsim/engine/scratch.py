@@ -17,6 +17,17 @@ def release() -> None:
     _idle.clear()
 
 
+def _aligned(raw: NDArray) -> NDArray:
+    """The bytes from the first cache line's start. They are one line fewer."""
+    offset = -raw.ctypes.data % _CACHE_LINE
+    return raw[offset : offset - _CACHE_LINE]
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    return np.ndarray(shape, dtype, _aligned(np.empty(size + _CACHE_LINE, np.uint8)))
+
+
 class Scratch:
     """Named arrays that belong to one thread inside `with Scratch.borrow()`."""
 
@@ -53,8 +64,6 @@ class Scratch:
         if buffer is None or len(buffer) < size:
             self._bytes += size - (0 if buffer is None else len(buffer))
             self._arrays.clear()  # or they would keep the old buffer alive
-            raw = np.zeros(size + _CACHE_LINE, np.uint8)
-            offset = -raw.ctypes.data % _CACHE_LINE
-            buffer = self._buffers[name] = raw[offset : offset + size]
+            buffer = self._buffers[name] = _aligned(np.zeros(size + _CACHE_LINE, np.uint8))
         array = self._arrays[name, shape, dtype] = np.ndarray(shape, dtype, buffer)
         return array

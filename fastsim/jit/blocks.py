@@ -16,12 +16,12 @@ from .special import HUGE, SAFE_RANGE, TINY
 
 DEPTH = 256
 """Terms summed at a time. That much of a panel stays in cache, and the rounding stays small."""
-_FEW_DEPTH = 1024
+FEW_DEPTH = 1024
 
 
-def rounding(length: int, precision: type) -> float:
+def rounding(length: int, precision: type, depth: int = DEPTH) -> float:
     """A bound on a sum's error, relative to the sum of its terms' magnitudes."""
-    return (min(length, DEPTH) / 2 + 8) * float(np.finfo(precision).eps) + length / DEPTH * 2.0**-52
+    return (min(length, depth) / 2 + 8) * float(np.finfo(precision).eps) + length / depth * 2.0**-52
 
 
 @inline
@@ -59,10 +59,11 @@ def pack(precision: str) -> Kernel:
 
 
 @functools.cache
-def pair_sums(combine: Kernel, norm: Norm, precision: str) -> Kernel:
+def pair_sums(combine: Kernel, norm: Norm, precision: str, triangular: bool) -> Kernel:
     """A kernel that sets out[i, j] to the `merge` over n of term(combine(left[i, n], right[j, n])).
 
-    Four vectors of `left` meet a panel of `right` at a time, all in registers.
+    Four vectors of `left` meet a panel of `right` at a time, all in registers. If `triangular`,
+    right[j] is 0 after element j.
     """
     term, merge, _ = norm
 
@@ -71,11 +72,14 @@ def pair_sums(combine: Kernel, norm: Norm, precision: str) -> Kernel:
         for first in range(0, left.shape[1], DEPTH):
             for panel in range(len(panels)):
                 j = panel * panels.shape[2]
-                for i0 in range(0, len(left), 4):
+                stop = min(first + DEPTH, left.shape[1])
+                if triangular:
+                    stop = min(stop, j + panels.shape[2])
+                for i0 in range(0, len(left) if first < stop else 0, 4):
                     i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
                     x0, x1, x2, x3 = left[i0], left[i1], left[i2], left[i3]
                     a = b = c = d = zero
-                    for n in range(np.uint64(first), np.uint64(min(first + DEPTH, len(x0)))):
+                    for n in range(np.uint64(first), np.uint64(stop)):
                         y = load_like(panels, (panel, n, 0), zero)
                         a = merge(a, term(combine(x0[n], y), p))
                         b = merge(b, term(combine(x1[n], y), p))
@@ -92,7 +96,7 @@ def pair_sums(combine: Kernel, norm: Norm, precision: str) -> Kernel:
                     store(out, (i2, j), y2)
                     store(out, (i3, j), z)
 
-    return kernel(sums, combine, *norm, precision)
+    return kernel(sums, combine, *norm, precision, triangular)
 
 
 @functools.cache
@@ -103,8 +107,8 @@ def few_pair_sums(combine: Kernel, norm: Norm, by_twos: bool) -> Kernel:
 
     def few_sums(left: NDArray, right: NDArray, p: float, out: NDArray) -> None:
         last = len(left) - 1
-        for first in range(0, left.shape[1], _FEW_DEPTH):
-            stop = min(first + _FEW_DEPTH, left.shape[1])
+        for first in range(0, left.shape[1], FEW_DEPTH):
+            stop = min(first + FEW_DEPTH, left.shape[1])
             for i0 in range(0, len(left), 4):
                 i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
                 x0, x1, x2, x3 = left[i0], left[i1], left[i2], left[i3]
@@ -113,9 +117,6 @@ def few_pair_sums(combine: Kernel, norm: Norm, by_twos: bool) -> Kernel:
                     k = min(j + 1, len(right) - 1)
                     y, z = right[j], right[k]
                     a = b = c = d = e = f = g = h = 0.0
-                    if first:
-                        a, b, c, d = out0[j], out1[j], out2[j], out3[j]
-                        e, f, g, h = out0[k], out1[k], out2[k], out3[k]
                     for n in range(np.uint64(first), np.uint64(stop)):
                         a = merge(a, term(combine(x0[n], y[n]), p))
                         b = merge(b, term(combine(x1[n], y[n]), p))
@@ -126,6 +127,11 @@ def few_pair_sums(combine: Kernel, norm: Norm, by_twos: bool) -> Kernel:
                             f = merge(f, term(combine(x1[n], z[n]), p))
                             g = merge(g, term(combine(x2[n], z[n]), p))
                             h = merge(h, term(combine(x3[n], z[n]), p))
+                    if first:
+                        a, b = merge(a, out0[j]), merge(b, out1[j])
+                        c, d = merge(c, out2[j]), merge(d, out3[j])
+                        e, f = merge(e, out0[k]), merge(f, out1[k])
+                        g, h = merge(g, out2[k]), merge(h, out3[k])
                     if by_twos:
                         out0[k], out1[k], out2[k], out3[k] = e, f, g, h
                     out0[j], out1[j], out2[j], out3[j] = a, b, c, d

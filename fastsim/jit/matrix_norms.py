@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .brackets import HIGH, LOW
 from .compiler import kernel
-from .lanes import absolute, add, maximum, sqrt
+from .lanes import LANES, absolute, add, fill, load, maximum, sqrt, store
 from .special import unit_gain
 
 COLUMNS, ROWS, SPECTRAL, FROBENIUS = range(4)
@@ -67,3 +68,20 @@ def difference_norms(
                         grams[index, row, other] = total if peak < np.inf else 1.0
             result = (1.0 if kind == SPECTRAL else sqrt(squares)) / gain
         out[index] = result if peak < np.inf else np.inf
+
+
+@kernel
+def subtract_agreements(
+    total: float, error: float, is_first: bool, is_last: bool, bounds: NDArray
+) -> None:
+    """One step of `total` − Σ |product|. The products are in HIGH, and what is left so far in LOW.
+
+    The last step brackets the root.
+    """
+    for i in range(0, bounds.shape[1], LANES):
+        left = fill(bounds, total) if is_first else load(bounds, (LOW, i))
+        left -= absolute(load(bounds, (HIGH, i)))
+        if is_last:
+            store(bounds, (HIGH, i), sqrt(left + error))
+            left = sqrt(maximum(left - error, 0.0))
+        store(bounds, (LOW, i), left)

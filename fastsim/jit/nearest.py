@@ -58,25 +58,27 @@ def shortlist(
     """List the (query, column) pairs that may enter the heaps. NaN bounds rule a pair out.
 
     Each query's limit comes from offering the upper bounds to `trial`, a copy of its heap.
+    The columns come after all cases in the heaps, and so lose a tie with them.
     """
     keys, indices = heaps
     trial_keys, trial_indices = trial
     found = 0
     for query in range(bounds.shape[1]):
         for slot in range(len(trial_keys)):
-            trial_keys[slot], trial_indices[slot] = keys[query, slot], 0
+            trial_keys[slot] = keys[query, slot]
+            trial_indices[slot] = EMPTY if indices[query, slot] == EMPTY else -1
         for first in range(0, count, LANES):
             if not every(load(bounds, (HIGH, query, first)) >= trial_keys[0]):
                 for column in range(first, min(first + LANES, count)):
                     if bounds[HIGH, query, column] < trial_keys[0]:
-                        offer(trial_keys, trial_indices, bounds[HIGH, query, column], 0)
-        limit = trial_keys[0]
-        if limit == keys[query, 0] and indices[query, 0] != EMPTY:
-            limit = np.nextafter(limit, -np.inf)  # a later case loses a tie
+                        offer(trial_keys, trial_indices, bounds[HIGH, query, column], column)
+        limit, last_tie = trial_keys[0], trial_indices[0]
         for first in range(0, count, LANES):
-            if not every(load(bounds, (LOW, query, first)) > limit):
+            low = load(bounds, (LOW, query, first))
+            if not (every(low >= limit) if first > last_tie else every(low > limit)):
                 for column in range(first, min(first + LANES, count)):
-                    if bounds[LOW, query, column] <= limit:
+                    key = bounds[LOW, query, column]
+                    if key < limit or (key == limit and column <= last_tie):
                         pairs[0, found], pairs[1, found] = query, column
                         found += 1
     return found

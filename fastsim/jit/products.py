@@ -113,8 +113,14 @@ def sigmoid(sums: Sums, params: Parameters) -> Estimate:
     return where(is_near, near, (tu - tw) + (tv - tw)), error
 
 
+_XX, _YY, _GAMMA, _UNIT = 3, 4, 6, 7
+PAIR_WORK = 8, LANES
+"""The shape of the array that gathers the sums of many pairs, for the formula to take at once."""
+
+
 @inline
-def _direct_sums(x: NDArray, y: NDArray, gain: float) -> Sums:
+def _direct_sums(x: NDArray, y: NDArray, gain: float) -> tuple[float, ...]:
+    """The fields of `Sums` up to `gap`."""
     apart = contrast = xy = xx = yy = gap = 0.0
     for row in range(x.shape[0]):
         row_apart = row_xx = row_yy = 0.0
@@ -125,7 +131,7 @@ def _direct_sums(x: NDArray, y: NDArray, gain: float) -> Sums:
             xy, gap = add(xy, a * b), add(gap, (a - b) * (a + b))
         apart, xx, yy = apart + row_apart, xx + row_xx, yy + row_yy
         contrast += 2.0 * x.shape[1] if (row_xx == 0.0) != (row_yy == 0.0) else row_apart
-    return Sums(apart, contrast, xy, xx, yy, gap, 0.0, 0.0, 0.0)
+    return apart, contrast, xy, xx, yy, gap
 
 
 @functools.cache
@@ -135,19 +141,37 @@ def product_pairs(formula: Kernel) -> Kernel:
     linear_near_zero = formula in (polynomial, sigmoid)
 
     def pairs(
-        left: NDArray, i: NDArray, right: NDArray, j: NDArray, params: Parameters, out: NDArray
+        left: NDArray,
+        i: NDArray,
+        right: NDArray,
+        j: NDArray,
+        params: Parameters,
+        work: NDArray,
+        out: NDArray,
     ) -> None:
-        for index in range(len(out)):
-            x, y = left[i[index]], right[j[index]]
-            sums, gamma, unit = _direct_sums(x, y, 1.0), params[0], 1.0
-            if linear_near_zero and sums.xx + sums.yy <= TINY:
-                unit = 1e100 / unit_gain(max(largest(x), largest(y)))
-                sums = _direct_sums(x, y, 1 / unit)
-            elif bounded and not TINY < sums.xx + sums.yy < HUGE:
-                gain = unit_gain(max(largest(x), largest(y)))
-                sums, gamma = _direct_sums(x, y, gain), min(gamma / gain / gain, HUGE)
-            square = formula(sums, (gamma, params[1], params[2]))[0]
-            out[index] = unit * sqrt(max(square, 0.0)) if abs(square) < np.inf else np.inf
+        zero = fill(work, 0.0)
+        for first in range(0, len(out), LANES):
+            count = min(LANES, len(out) - first)
+            for lane in range(count):
+                x, y = left[i[first + lane]], right[j[first + lane]]
+                sums, gamma, unit = _direct_sums(x, y, 1.0), params[0], 1.0
+                if linear_near_zero and sums[_XX] + sums[_YY] <= TINY:
+                    unit = 1e100 / unit_gain(max(largest(x), largest(y)))
+                    sums = _direct_sums(x, y, 1 / unit)
+                elif bounded and not TINY < sums[_XX] + sums[_YY] < HUGE:
+                    gain = unit_gain(max(largest(x), largest(y)))
+                    sums, gamma = _direct_sums(x, y, gain), min(gamma / gain / gain, HUGE)
+                for row in range(len(sums)):
+                    work[row, lane] = sums[row]
+                work[_GAMMA, lane], work[_UNIT, lane] = gamma, unit
+            apart, contrast, xy = load(work, (0, 0)), load(work, (1, 0)), load(work, (2, 0))
+            xx, yy, gap = load(work, (_XX, 0)), load(work, (_YY, 0)), load(work, (5, 0))
+            lanes = Sums(apart, contrast, xy, xx, yy, gap, zero, zero, 0.0)
+            square = formula(lanes, (load(work, (_GAMMA, 0)), params[1], params[2]))[0]
+            root = load(work, (_UNIT, 0)) * sqrt(maximum(square, 0.0))
+            store(work, (0, 0), where(absolute(square) < np.inf, root, np.inf))
+            for lane in range(count):
+                out[first + lane] = work[0, lane]
 
     return kernel(pairs, formula)
 
@@ -235,7 +259,9 @@ NORMS = 3
 
 
 @functools.cache
-def centre_vectors(precision: str) -> Kernel:
+def centre_vectors(precision: str, copies: bool) -> Kernel:
+    """A kernel for the vectors' norms, which if it `copies` also writes them out, centred."""
+
     def centre(
         vectors: NDArray, middle: NDArray, gain: float, out: NDArray, norms: NDArray
     ) -> None:
@@ -243,17 +269,21 @@ def centre_vectors(precision: str) -> Kernel:
             centred = whole = excess = 0.0
             for n in range(len(middle)):
                 value, step = vectors[i, n], vectors[i, n] - middle[n]
-                out[i, n] = step * gain
+                if copies:
+                    out[i, n] = step * gain
                 centred, whole = add(centred, step * step), add(whole, value * value)
                 excess = add(excess, step * (value + middle[n]))
             norms[CENTRED, i], norms[WHOLE, i], norms[EXCESS, i] = centred, whole, excess
 
-    return kernel(centre, precision)
+    return kernel(centre, precision, copies)
 
 
 @functools.cache
 def product_matrix(formula: Kernel) -> Kernel:
-    """A kernel that turns the products of centred vectors, in HIGH, into brackets on distances."""
+    """A kernel that turns sums over pairs, in HIGH, into brackets on distances.
+
+    The sums are products of centred vectors, in some `unit`, or if that is 0, squared differences.
+    """
 
     def finish(
         x: NDArray,
@@ -270,7 +300,9 @@ def product_matrix(formula: Kernel) -> Kernel:
             for j in range(first, first + columns, LANES):
                 cell = i * columns + j - first
                 reach, yy = x[CENTRED, i] + load(y, (CENTRED, j)), load(y, (WHOLE, j))
-                apart = reach - (2.0 * unit) * load(bounds, (HIGH, cell))
+                apart = load(bounds, (HIGH, cell))
+                if unit:
+                    apart = reach - (2.0 * unit) * apart
                 gap, error = (
                     x[EXCESS, i] - load(y, (EXCESS, j)),
                     rounding * reach + (underflow + TINY),

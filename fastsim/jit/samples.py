@@ -134,7 +134,26 @@ def _centre(row: NDArray) -> None:
 
 
 @kernel
-def sum_of_squares(rows: NDArray, gain: float) -> float:
+def centre(groups: NDArray, rescale: bool) -> None:
+    """Take off each row's mean in place, and perhaps scale each group of rows to a peak near 1."""
+    for index in range(len(groups)):
+        rows = groups[index]
+        for row in range(len(rows)):
+            _centre(rows[row])
+        if rescale:
+            gain = unit_gain(largest(rows))
+            for row in range(rows.shape[0]):
+                for i in range(rows.shape[1]):
+                    rows[row, i] *= gain
+
+
+@kernel
+def sum_of_squares(rows: NDArray) -> float:
+    return _scaled_squares(rows, 1.0)
+
+
+@inline
+def _scaled_squares(rows: NDArray, gain: float) -> float:
     total = 0.0
     for row in range(rows.shape[0]):
         for i in range(rows.shape[1]):
@@ -144,18 +163,18 @@ def sum_of_squares(rows: NDArray, gain: float) -> float:
 
 
 @kernel
-def standardise(groups: NDArray, centre: bool, target: float) -> None:
+def standardise(groups: NDArray, centred: bool, target: float) -> None:
     """Scale each group of rows in place to the sum of squares `target`. Zeros stay zeros."""
     for index in range(len(groups)):
         rows = groups[index]
-        if centre:
+        if centred:
             for row in range(len(rows)):
                 _centre(rows[row])
         gain = 1.0
-        total = sum_of_squares(rows, gain)
+        total = _scaled_squares(rows, gain)
         if not TINY < total < HUGE:
             gain = unit_gain(largest(rows))
-            total = sum_of_squares(rows, gain)
+            total = _scaled_squares(rows, gain)
         scale = sqrt(target / total) if total > 0.0 else 0.0
         for row in range(rows.shape[0]):
             for i in range(rows.shape[1]):

@@ -15,7 +15,7 @@ from ..engine.series import result_type
 from ..engine.tiles import Tile
 from ..jit import samples
 from ..jit.brackets import HIGH, LOW
-from .grids import Grid
+from .grids import Grid, Needs
 
 NO_STATISTICS = np.empty((0, 0, 0))
 _FIRST_TILE, _FIRST_WORK = 1 << 15, 1 << 24  # the most windows, and operations, with no limit yet
@@ -56,8 +56,8 @@ class Measure:
     """No key is lower."""
 
     prunes_by_query = False
-    compares_samples = False
-    """Whether the features of plain series are the series themselves, which then need no copy."""
+    leaves_samples = False
+    """Whether nothing overwrites series that are not normalised, which then need no copy."""
     unfitted: str | None = None
     """The parameter that was not given, and that `fit` has yet to take from the data."""
 
@@ -96,11 +96,11 @@ class Measure:
         if len(cases.lengths) > 1:
             return self.stack([self.features(cases.read(i, i + 1)) for i in range(start, stop)])
         if (
-            self.compares_samples
+            self.leaves_samples
             and not self.normalize
             and (view := cases.view(start, stop)) is not None
         ):
-            return view
+            return self.features(view)
         shape = stop - start, self.layout.rows, cases.lengths[0]
         out = scratch.array("cases", shape) if scratch else None
         return self.features(cases.read(start, stop, out))
@@ -150,15 +150,16 @@ class Measure:
         with np.errstate(all="ignore"):  # a query that overflows leaves its brackets open
             return self.fast_probe(query, count, single)
 
-    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
-        return Grid(self, features, single)
+    def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
+        return Grid(self, features, needs)
 
     def grid(self, features: NDArray, others: int, single: bool, shortlist: bool = False) -> Grid:
-        """Prepare cases to meet so many `others`. For a `shortlist`, brackets may be wide."""
+        """Prepare cases to meet so many `others`."""
+        needs = Needs.of(len(features), others, single, shortlist)
         if tiles.DIRECT_WORK and self.is_quicker_direct(len(features), others):
-            return Grid(self, features, single)
+            return Grid(self, features, needs)
         with np.errstate(all="ignore"):
-            return self.fast_grid(features, single, shortlist)
+            return self.fast_grid(features, needs)
 
     def distance_blocks(
         self, features: NDArray, others: int, single: bool

@@ -10,7 +10,7 @@ from ..engine import checks, matrix
 from ..jit import energy, products, samples
 from .base import Layout, Measure, Probe
 from .elementwise import DifferenceNorm, Minkowski
-from .grids import Grid
+from .grids import Grid, Needs
 from .product_grids import KernelGrid, ProductGrid
 from .product_scans import EuclideanProbe, ProductProbe, ProductScan
 from .stencil import Stencil
@@ -23,11 +23,17 @@ class DotProduct(Measure):
 
     formula = staticmethod(products.euclidean)
     params = 0.0, 0.0, 0.0
+    leaves_samples = True
 
     def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
         keys = np.empty(len(i))
-        products.product_pairs(self.formula)(left, i, right, j, self.params, keys)
+        work = np.ones(products.PAIR_WORK)
+        products.product_pairs(self.formula)(left, i, right, j, self.params, work, keys)
         return keys
+
+    @property
+    def block_cost(self) -> float:
+        return 2 * self.layout.size + 100
 
     def product_scan(self, query: NDArray, features: NDArray, count: int) -> ProductScan:
         return ProductScan(features, count, self.normalize, self.formula, self.params)
@@ -39,8 +45,8 @@ class DotProduct(Measure):
         """Each series as the one vector whose sums the formula takes."""
         return features.reshape(len(features), -1)
 
-    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
-        return ProductGrid(self, features, self.vectors, single, shortlist)
+    def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
+        return ProductGrid(self, features, self.vectors, needs)
 
     def kernel(self, xy: NDArray, xx: NDArray, yy: NDArray) -> NDArray:
         """The kernel's values from dot products. It may overwrite `xy`."""
@@ -49,13 +55,12 @@ class DotProduct(Measure):
     def kernel_blocks(
         self, features: NDArray, others: int, single: bool
     ) -> tuple[Grid, matrix.BlockValues]:
-        grid = KernelGrid(self, features, single, self.formula is products.similb_kernel)
+        needs = Needs.of(len(features), others, single)
+        grid = KernelGrid(self, features, needs, self.formula is products.similb_kernel)
         return grid, grid.values
 
 
 class Euclidean(DifferenceNorm, DotProduct):
-    compares_samples = True
-
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return EuclideanProbe(self, query, count, single, 1.0)
 
@@ -143,10 +148,11 @@ class Sigmoid(DotProduct):
         return np.tanh(xy, out=xy)
 
 
-class Angle(DotProduct, DifferenceNorm):
+class Angle(DifferenceNorm, DotProduct):
     """One less the cosine between features whose mean square is 1. The key is its root."""
 
     formula = staticmethod(products.correlation)
+    compare = DotProduct.compare
 
     def __init__(self, layout: Layout, normalize: bool) -> None:
         super().__init__(layout, normalize)
@@ -183,6 +189,8 @@ class Correlation(Angle):
 
 
 class Cosine(Angle):
+    leaves_samples = False
+
     def features(self, cases: NDArray) -> NDArray:
         vectors = super().features(cases).reshape(len(cases), 1, -1)
         samples.standardise(vectors, False, float(self.layout.size))

@@ -16,7 +16,8 @@ from ..jit.brackets import HIGH
 from ..jit.lanes import PANEL_BYTES
 from ..jit.special import EPSILON, HUGE, TINY
 from .base import NO_STATISTICS, Layout, Measure, Probe
-from .grids import Grid, Panels
+from .grids import Grid, Needs
+from .vectors import Panels
 
 MOST_CELLS = 10**13
 """In the band of one pair: about an hour's work."""
@@ -124,8 +125,8 @@ class Dtw(Measure):
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return (DtwProbe if self.fits_lanes(query[None]) else Probe)(self, query, count, single)
 
-    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
-        return (DtwGrid if self.fits_lanes(features) else Grid)(self, features, single)
+    def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
+        return (DtwGrid if self.fits_lanes(features) else Grid)(self, features, needs)
 
 
 class DtwProbe(Probe):
@@ -167,8 +168,8 @@ class DtwProbe(Probe):
 
 
 class DtwGrid(Grid):
-    def __init__(self, measure: Dtw, features: NDArray, single: bool) -> None:
-        super().__init__(measure, features, single)
+    def __init__(self, measure: Dtw, features: NDArray, needs: Needs) -> None:
+        super().__init__(measure, features, needs)
         self.cost = 2 * measure.cells
         self._vectors = features.reshape(len(features), -1)
         self._panels = Panels(self._vectors)

@@ -12,7 +12,8 @@ from ..engine.tiles import Tile
 from ..jit import blocks, norms, samples, sliding
 from ..jit.brackets import HIGH
 from .base import NO_STATISTICS, Layout, Measure, Probe
-from .grids import Grid, Panels, are_few, few_sums
+from .grids import Grid, Needs
+from .vectors import Panels, Vectors, are_few
 
 _SEGMENTS = 16  # each level of lower bound has about this many times the segments of the last
 _LEAST_SEGMENT = 4
@@ -39,7 +40,8 @@ class DifferenceNorm(Measure):
         return norm_of_pairs(left, i, right, j, self.p)
 
     def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
-        keys = few_sums(left, right, blocks.difference, self.norm, self.p)
+        keys, held = np.empty((len(left), len(right))), Vectors(right.reshape(len(right), -1))
+        held.sums(left.reshape(len(left), -1), 0, keys, blocks.difference, self.norm, self.p)
         if blocks.take_roots(self.norm)(self.p, keys.reshape(-1)):
             i, j = np.divmod(np.flatnonzero(np.isnan(keys)), len(right))
             keys[i, j] = norm_of_pairs(left, i, right, j, self.p)
@@ -54,7 +56,7 @@ class DifferenceNorm(Measure):
 
 
 class Minkowski(DifferenceNorm):
-    compares_samples = True
+    leaves_samples = True
 
     def __init__(self, layout: Layout, normalize: bool, p: float = 2) -> None:
         super().__init__(layout, normalize)
@@ -64,8 +66,8 @@ class Minkowski(DifferenceNorm):
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return NormProbe(self, query, count, single)
 
-    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
-        return NormGrid(self, features, single, self.p)
+    def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
+        return NormGrid(self, features, needs, self.p)
 
 
 def _term_cost(p: float) -> int:
@@ -83,15 +85,15 @@ def _suits_single(p: float, peak: float) -> bool:
 
 
 class NormGrid(Grid):
-    def __init__(self, measure: Measure, features: NDArray, single: bool, p: float) -> None:
-        super().__init__(measure, features, single)
+    def __init__(self, measure: Measure, features: NDArray, needs: Needs, p: float) -> None:
+        super().__init__(measure, features, needs)
         self._p = p
         vectors = features.reshape(len(features), -1)
         self.cost = vectors.shape[1] * _term_cost(p) / 2
         # Normalised features are no longer exact in float32, so near twins would cancel.
-        single = single and not measure.normalize and _suits_single(p, samples.peak(vectors))
+        single = needs.single and not measure.normalize and _suits_single(p, samples.peak(vectors))
         self._precision = np.float32 if single else np.float64
-        self._panels = Panels(self.prepare(features, Scratch()), self._precision)
+        self._panels = Panels(self.prepare(features, Scratch()))
 
     def prepare(self, features: NDArray, scratch: Scratch) -> NDArray:
         return features.reshape(len(features), -1).astype(self._precision, copy=False)

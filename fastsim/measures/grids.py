@@ -1,85 +1,41 @@
-"""Collections laid out for block-by-block comparison: the part that all families share."""
+"""A collection that is held for block-by-block comparison: the part that all families share."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine import tiles
 from ..engine.cases import Cases
 from ..engine.matrix import Best, rule_out_diagonal
 from ..engine.scratch import Scratch
-from ..jit import blocks, norms
-from ..jit.compiler import Kernel
-from ..jit.lanes import PANEL_BYTES, whole_lanes
-
-_FEW = 50
+from ..jit.lanes import LANES, whole_lanes
+from .vectors import are_few
 
 
-class Panels:
-    """Vectors in the layout of `jit.blocks`, to be summed against others."""
+class Needs(NamedTuple):
+    """What a grid is made for."""
 
-    def __init__(self, vectors: NDArray, precision: type = np.float64) -> None:
-        self.precision, self._name = precision, np.dtype(precision).name
-        self.rounding = blocks.rounding(vectors.shape[1], precision)
-        self._count, self._width = len(vectors), PANEL_BYTES // np.dtype(precision).itemsize
-        shape = whole_lanes(len(vectors)) // self._width, vectors.shape[1], self._width
-        self._panels = Scratch().array("panels", shape, precision)
-        blocks.pack(self._name)(vectors, self._panels)
+    single: bool
+    """float32 accuracy is enough."""
+    shortlist: bool
+    """Brackets may be wide, since they only choose the pairs to compute."""
+    few: bool
+    """So few cases meet that panels would not pay."""
 
-    def part(self, first: int, count: int) -> NDArray:
-        """The panels of `count` vectors from `first`, less any that hold only padding."""
-        return self._panels[
-            first // self._width : -(-min(first + count, self._count) // self._width)
-        ]
-
-    def sums(
-        self,
-        left: NDArray,
-        first: int,
-        out: NDArray,
-        combine: Kernel = blocks.product,
-        norm: norms.Norm = norms.PLAIN_SUM,
-        p: float = 1.0,
-    ) -> NDArray:
-        """Fill `out` from `left`, in this precision, and the vectors from `first` on."""
-        panels = self.part(first, out.shape[1])
-        blocks.pair_sums(combine, norm, self._name)(left, panels, p, out)
-        if (done := len(panels) * self._width) < out.shape[1]:
-            out[:, done:] = out[:, done - 1, None]
-        return out
-
-
-def are_few(held: int, others: int) -> bool:
-    """Whether `few_sums` is quicker on so many vectors than to lay them out as `Panels`."""
-    return held * others <= _FEW * (held + others)
-
-
-def few_sums(
-    left: NDArray,
-    right: NDArray,
-    combine: Kernel = blocks.product,
-    norm: norms.Norm = norms.PLAIN_SUM,
-    p: float = 1.0,
-) -> NDArray:
-    """What `Panels.sums` gives, from two sets of features as they lie."""
-    out = np.empty((len(left), len(right)))
-    sums = blocks.few_pair_sums(combine, norm, len(right) > 1)
-    sums(left.reshape(len(left), -1), right.reshape(len(right), -1), p, out)
-    return out
-
-
-def padded(values: NDArray) -> NDArray:
-    """Values by case, on the last axis, with the last case repeated as in `Panels`."""
-    count = values.shape[-1]
-    return values.take(np.minimum(np.arange(whole_lanes(count)), count - 1), axis=-1)
+    @classmethod
+    def of(cls, held: int, others: int, single: bool, shortlist: bool = False) -> "Needs":
+        # A product in panels takes half the work of a difference, so panels pay sooner.
+        return cls(single, shortlist, tiles.DIRECT_WORK > 0 and are_few(2 * held, 2 * others))
 
 
 class Grid:
     """Held cases with no fast path: each pair is computed directly."""
 
-    def __init__(self, measure: Any, features: NDArray, single: bool) -> None:
+    def __init__(self, measure: Any, features: NDArray, needs: Needs) -> None:
         self.measure, self.features, self.count = measure, features, len(features)
-        self.cost, self.tolerance = measure.block_cost, measure.tolerance(single)
+        self.cost, self.tolerance = measure.block_cost, measure.tolerance(needs.single)
+        self.grain = whole_lanes(1) if needs.single or not needs.few else LANES
 
     def prepare(self, features: NDArray, scratch: Scratch) -> Any:
         """What `bracket` needs of the other cases. None means that there is no fast path."""
@@ -103,6 +59,9 @@ class Rows:
         with np.errstate(all="ignore"):  # what overflows leaves its brackets open
             self.prepared = grid.prepare(features, scratch)
         self.has_fast_path = self.prepared is not None
+
+    def columns(self, count: int) -> int:
+        return count + -count % self.grid.grain
 
     def bracket(
         self, first: int, bounds: NDArray, best: Best | None = None, own: int | None = None

@@ -12,8 +12,9 @@ from ..jit import products, samples
 from ..jit.lanes import whole_lanes
 from .base import Layout, Measure, Reference
 from .elementwise import norm_of_pairs
-from .grids import Grid, Panels
+from .grids import Grid, Needs
 from .product_grids import ProductGrid, middle
+from .vectors import Panels
 
 MOST_VALUES = 8192
 """In a series, since factoring the covariance takes their number cubed."""
@@ -22,6 +23,7 @@ _BATCH = 256
 
 class Mahalanobis(Measure):
     formula, params = staticmethod(products.euclidean), (0.0, 0.0, 0.0)
+    leaves_samples = True
 
     def __init__(
         self, layout: Layout, normalize: bool, cov: ArrayLike | None = None, shrinkage: float = 0
@@ -58,20 +60,23 @@ class Mahalanobis(Measure):
         """Set the whitening for a covariance of `cov` times `unit` squared."""
         from scipy.linalg import lapack
 
-        cov = (1 - self._shrinkage) * cov + self._shrinkage * np.diag(cov).mean() * np.eye(len(cov))
+        if self._shrinkage:
+            target = np.diag(cov).mean() * np.eye(len(cov))
+            cov = (1 - self._shrinkage) * cov + self._shrinkage * target
         # Judged as correlations, so that units do not make a matrix singular.
-        scales = np.sqrt(np.where(np.diag(cov) > 0, np.diag(cov), 1))
-        correlations = cov / scales / scales[:, None]
-        factor, failed = lapack.dpotrf(correlations, lower=True)
+        gains = np.where(np.diag(cov) > 0, np.diag(cov), 1) ** -0.5
+        correlations = cov * gains * gains[:, None]
         norm = np.abs(correlations).sum(axis=0).max()
-        if failed or not lapack.dpocon(factor, norm, uplo="L")[0] > 16 * np.finfo(float).eps:
+        # LAPACK takes the transpose with no copy, and its upper factor is our lower one.
+        factor, failed = lapack.dpotrf(correlations.T, overwrite_a=True)
+        if failed or not lapack.dpocon(factor, norm)[0] > 16 * np.finfo(float).eps:
             why = " Normalised series always need shrinkage." * self.normalize
             raise ValueError(
                 "The covariance matrix is singular, or not positive. Pass another as cov=, or mend "
                 f"it with a larger shrinkage=, such as 0.1; it is {self._shrinkage:g}.{why}"
             )
-        whitening = lapack.dtrtri(factor, lower=True)[0] / scales / unit
-        self._whitening = Panels(np.ascontiguousarray(whitening))
+        whitening = lapack.dtrtri(factor, overwrite_c=True)[0].T * gains / unit
+        self._whitening = Panels(np.ascontiguousarray(whitening), triangular=True)
         self.unfitted = None
 
     def _whitened(self, vectors: NDArray) -> NDArray:
@@ -99,7 +104,7 @@ class Mahalanobis(Measure):
             )
         return keys
 
-    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
+    def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
         origin = middle(features.reshape(len(features), -1))
 
         def vectors(cases: NDArray) -> NDArray:
@@ -107,7 +112,7 @@ class Mahalanobis(Measure):
                 :, : self.layout.size
             ].copy()
 
-        return ProductGrid(self, features, vectors, single, shortlist)
+        return ProductGrid(self, features, vectors, needs)
 
 
 def _covariance(batches: Iterator[NDArray], size: int) -> tuple[NDArray, float]:

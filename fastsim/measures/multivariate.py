@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from ..engine.scratch import Scratch
 from ..engine.series import as_numbers
 from ..engine.tiles import Tile
-from ..jit import matrix_norms, sliding
+from ..jit import matrix_norms, samples, sliding
 from ..jit.brackets import HIGH, LOW
 from ..jit.special import HUGE, TINY
 from .base import Layout, Measure, Probe, Reference
 from .dot import Euclidean
 from .elementwise import Minkowski, NormGrid
-from .grids import Grid, Panels
+from .grids import Grid, Needs
+from .vectors import hold
 
 _KINDS = {
     1: matrix_norms.COLUMNS,
@@ -89,11 +90,8 @@ class Covariance(MatrixNorm):
         if cases.shape[2] < 2:
             raise ValueError("A covariance needs series of at least 2 samples, not 1.")
         centred = super().features(cases)
+        samples.centre(centred, self.scale_free)
         with np.errstate(over="ignore", invalid="ignore"):
-            centred -= centred[:, :, :1].copy()
-            centred -= centred.mean(axis=2, keepdims=True)
-            if self.scale_free:
-                centred /= np.abs(centred).max(axis=(1, 2), keepdims=True) + 1e-305
             covariances = centred @ centred.transpose(0, 2, 1) / (cases.shape[2] - 1)
         if not np.isfinite(covariances).all():
             raise ValueError("A covariance overflows float64. Scale the series down.")
@@ -132,39 +130,39 @@ class Covariance(MatrixNorm):
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return CovarianceProbe(self, query, count, single)
 
-    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
+    def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
         if self.kind != matrix_norms.FROBENIUS:
-            return Grid(self, features, single)
+            return Grid(self, features, needs)
         if len(self.column_weights):
-            return EigenvectorGrid(self, features, single)
-        return NormGrid(self, features, False, 2.0)
+            return EigenvectorGrid(self, features, needs)
+        return NormGrid(self, features, needs._replace(single=False), 2.0)
 
 
 class EigenvectorGrid(Grid):
     """The square of the Frobenius norm is 2·Σ w·(1 − |⟨a, b⟩|): one product for each rank."""
 
-    def __init__(self, measure: Covariance, features: NDArray, single: bool) -> None:
-        super().__init__(measure, features, single)
+    def __init__(self, measure: Covariance, features: NDArray, needs: Needs) -> None:
+        super().__init__(measure, features, needs)
         self.cost, self._weights = (
             16 * features.shape[1] + features[0].size,
             2 * measure.column_weights**2,
         )
         self._ranks = [
-            Panels(np.ascontiguousarray(vectors)) for vectors in features.transpose(2, 0, 1)
+            hold(np.ascontiguousarray(vectors), needs.few)
+            for vectors in features.transpose(2, 0, 1)
         ]
 
     def prepare(self, features: NDArray, scratch: Scratch) -> NDArray:
         return np.ascontiguousarray(features.transpose(2, 0, 1) * self._weights[:, None, None])
 
     def bracket(self, prepared: NDArray, first: int, bounds: NDArray) -> None:
-        low, high = bounds
-        low[...] = total = self._weights.sum()
-        for panels, vectors in zip(self._ranks, prepared, strict=True):
-            low -= np.abs(panels.sums(vectors, first, high), out=high)
-        error = 4 * total * self._ranks[0].rounding
-        np.add(low, error, out=high)
-        np.maximum(np.subtract(low, error, out=low), 0, out=low)
-        np.sqrt(bounds, out=bounds)
+        total = self._weights.sum()
+        error, last = 4 * total * self._ranks[0].rounding, len(prepared) - 1
+        for rank, (held, vectors) in enumerate(zip(self._ranks, prepared, strict=True)):
+            held.sums(vectors, first, bounds[HIGH])
+            matrix_norms.subtract_agreements(
+                total, error, rank == 0, rank == last, bounds.reshape(2, -1)
+            )
 
 
 class CovarianceProbe(Probe):
@@ -194,7 +192,7 @@ class Eigenvectors(Covariance):
     def from_covariances(self, covariances: NDArray) -> tuple[NDArray, NDArray | float]:
         values, vectors = np.linalg.eigh(covariances)
         with np.errstate(divide="ignore", over="ignore"):
-            magnification = 2 / np.diff(values, axis=1).min(axis=1, initial=np.inf)
+            magnification = 2 / np.diff(values.T.copy(), axis=0).min(axis=0, initial=np.inf)
         return np.ascontiguousarray(vectors[:, :, ::-1]), magnification
 
     def is_steady(self, query: NDArray, features: NDArray) -> NDArray | bool:

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.scratch import Scratch
-from ..jit import products, samples
+from ..jit import blocks, norms, products, samples
 from ..jit.brackets import HIGH
-from ..jit.lanes import whole_lanes
-from .grids import Grid, Panels, Rows, padded
+from .grids import Grid, Needs, Rows
+from .vectors import hold, padded
 
 
 def _unit_gain(vectors: NDArray) -> float:
@@ -25,42 +26,46 @@ def middle(vectors: NDArray) -> NDArray:
 
 
 class ProductGrid(Grid):
-    """Brackets a measure's formula. For a `shortlist`, float32 products are enough."""
+    """Brackets a measure's formula. For a shortlist, float32 products are enough.
+
+    A few vectors are not worth centring: their squared differences are summed as they lie.
+    """
 
     def __init__(
         self,
         measure: Any,
         features: NDArray,
         to_vectors: Callable[[NDArray], NDArray],
-        single: bool,
-        shortlist: bool,
+        needs: Needs,
     ) -> None:
-        super().__init__(measure, features, single)
-        self._to_vectors, vectors = to_vectors, to_vectors(features)
-        self.cost = vectors.shape[1] / 4
+        super().__init__(measure, features, needs)
+        self._to_vectors, self._few, vectors = to_vectors, needs.few, to_vectors(features)
+        self.cost = vectors.shape[1] / (2 if needs.few else 4)
         # Products about the collection's middle do not cancel on an offset.
-        self._centre = middle(vectors)
-        self._gain = (
-            _unit_gain(vectors[:: len(vectors) // 4 + 1] - self._centre) if shortlist else 1.0
-        )
-        self._precision = np.float32 if shortlist else np.float64
-        centred, norms = self._centred(vectors, np.empty(vectors.shape, self._precision))
-        self._panels, self._norms = Panels(centred, self._precision), padded(norms)
+        self._centre, self._gain = middle(vectors), 1.0
+        self._precision: type = np.float64
+        if needs.shortlist and not needs.few:
+            self._precision = np.float32
+            self._gain = _unit_gain(vectors[:: len(vectors) // 4 + 1] - self._centre)
+        operand, squares = self._operand(vectors, np.empty)
+        self._held, self._norms = hold(operand, needs.few), padded(squares)
 
-    def _centred(self, vectors: NDArray, out: NDArray) -> tuple[NDArray, NDArray]:
-        norms = np.empty((products.NORMS, len(vectors)))
-        products.centre_vectors(out.dtype.name)(vectors, self._centre, self._gain, out, norms)
-        return out, norms
+    def _operand(self, vectors: NDArray, allocate: Callable) -> tuple[NDArray, NDArray]:
+        squares = np.empty((products.NORMS, len(vectors)))
+        out = vectors if self._few else allocate(vectors.shape, self._precision)
+        centre = products.centre_vectors(out.dtype.name, not self._few)
+        centre(vectors, self._centre, self._gain, out, squares)
+        return out, squares
 
     def prepare(self, features: NDArray, scratch: Scratch) -> tuple[NDArray, NDArray]:
-        vectors = self._to_vectors(features)
-        return self._centred(vectors, scratch.array("centred", vectors.shape, self._precision))
+        return self._operand(self._to_vectors(features), partial(scratch.array, "centred"))
 
     def bracket(self, prepared: tuple[NDArray, NDArray], first: int, bounds: NDArray) -> None:
-        self._panels.sums(prepared[0], first, bounds[HIGH])
-        unit = self._gain**-2
+        terms = (blocks.difference, norms.norm_of_order(2.0)) if self._few else ()
+        self._held.sums(prepared[0], first, bounds[HIGH], *terms)
+        unit = 0.0 if self._few else self._gain**-2
         underflow = 1e-30 * unit if self._precision is np.float32 else 0.0
-        scalars = unit, 2 * self._panels.rounding, underflow
+        scalars = unit, 2 * self._held.rounding, underflow
         finish = products.product_matrix(self.measure.formula)
         finish(prepared[1], self._norms, first, scalars, self.measure.params, bounds.reshape(2, -1))
 
@@ -68,24 +73,25 @@ class ProductGrid(Grid):
 class KernelGrid(Grid):
     """Gives the kernel's own values, for a kernel that is a function of plain dot products."""
 
-    def __init__(self, measure: Any, features: NDArray, single: bool, scale_free: bool) -> None:
-        super().__init__(measure, features, single)
+    def __init__(self, measure: Any, features: NDArray, needs: Needs, scale_free: bool) -> None:
+        super().__init__(measure, features, needs)
         vectors = features.reshape(len(features), -1)
         self.cost = vectors.shape[1] / 4
-        self._gain = _unit_gain(vectors) if scale_free else 1.0
+        self._scale_free, self._gain = scale_free, _unit_gain(vectors) if scale_free else 1.0
         vectors, self._squares = self.prepare(features, Scratch())
-        self._panels = Panels(vectors)
+        self._held, self._few = hold(vectors, needs.few), needs.few
 
     def prepare(self, features: NDArray, scratch: Scratch) -> tuple[NDArray, NDArray]:
         vectors = features.reshape(len(features), -1)
-        vectors = vectors if self._gain == 1 else vectors * self._gain
+        if not self._scale_free:
+            return vectors, np.empty(len(vectors))  # only a kernel that divides reads the squares
+        vectors = vectors * self._gain
         return vectors, np.einsum("ij,ij->i", vectors, vectors)
 
     def values(self, rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> NDArray:
         vectors, squares = rows.prepared
-        dots = self._panels.sums(
-            vectors, first, scratch.array("bounds", (count, whole_lanes(last - first)))
-        )
+        width = last - first if self._few else rows.columns(last - first)
+        dots = self._held.sums(vectors, first, scratch.array("bounds", (count, width)))
         return self.measure.kernel(
             dots[:, : last - first], squares[:, None], self._squares[first:last]
         )

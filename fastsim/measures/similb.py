@@ -12,14 +12,16 @@ from ..jit import blocks, norms, similb, sliding
 from ..jit.brackets import HIGH, LOW
 from ..jit.special import EPSILON
 from .base import NO_STATISTICS, Layout, Measure, Probe
-from .grids import Grid, Panels, padded
+from .grids import Grid, Needs
 from .stencil import Scheme, Stencil
+from .vectors import hold, padded
 
 _ROOT_COST = 8  # in vector-speed operations
 
 
 class SimilB(Measure):
     least = -math.inf
+    leaves_samples = True
 
     def __init__(
         self, layout: Layout, normalize: bool, scheme: Scheme = "discrete", spacing: int = 1
@@ -38,8 +40,8 @@ class SimilB(Measure):
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return SimilBProbe(self, query, count, single)
 
-    def fast_grid(self, features: NDArray, single: bool, shortlist: bool) -> Grid:
-        return SimilBGrid(self, features, single)
+    def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
+        return SimilBGrid(self, features, needs)
 
     def kernel_blocks(
         self, features: NDArray, others: int, single: bool
@@ -68,17 +70,17 @@ class SimilB(Measure):
 
 
 class SimilBGrid(Grid):
-    def __init__(self, measure: SimilB, features: NDArray, single: bool) -> None:
-        super().__init__(measure, features, single)
+    def __init__(self, measure: SimilB, features: NDArray, needs: Needs) -> None:
+        super().__init__(measure, features, needs)
         self.cost = features.shape[2] * _ROOT_COST
         # Each row is centred, and its mean meets the weights' sum as one more element.
         means = features.mean(axis=2)
         centred = (features - means[:, :, None]).reshape(len(features), -1)
-        self._samples = Panels(np.concatenate((centred, means), axis=1))
+        self._samples = hold(np.concatenate((centred, means), axis=1), needs.few)
         self._sizes = padded(
             np.array([np.linalg.norm(centred, axis=1) + 1e-150, np.abs(means).max(axis=1)])
         )
-        self._squares = Panels(measure.by_case(features, features) ** 2)
+        self._squares = hold(measure.by_case(features, features) ** 2, needs.few)
 
     def prepare(self, features: NDArray, scratch: Scratch) -> tuple[NDArray, ...]:
         weights, summary = self.measure.weights(features)

@@ -1,0 +1,80 @@
+"""Vectors that are held to be summed against others, by the loops of `jit.blocks`."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.scratch import aligned_empty
+from ..jit import blocks, norms
+from ..jit.compiler import Kernel
+from ..jit.lanes import PANEL_BYTES, whole_lanes
+
+_FEW = 50
+
+
+def are_few(held: int, others: int) -> bool:
+    """Whether so many vectors are summed sooner as they lie than as `Panels`."""
+    return held * others <= _FEW * (held + others)
+
+
+class Vectors:
+    """float64 vectors as they lie."""
+
+    def __init__(self, vectors: NDArray) -> None:
+        self._vectors = vectors
+        self.rounding = blocks.rounding(vectors.shape[1], np.float64, blocks.FEW_DEPTH)
+
+    def sums(
+        self,
+        left: NDArray,
+        first: int,
+        out: NDArray,
+        combine: Kernel = blocks.product,
+        norm: norms.Norm = norms.PLAIN_SUM,
+        p: float = 1.0,
+    ) -> NDArray:
+        """Fill `out` from `left` and the vectors from `first` on, repeating the last to its end."""
+        done = self._sum(left, first, out, combine, norm, p)
+        if done < out.shape[1]:
+            out[:, done:] = out[:, done - 1, None]
+        return out
+
+    def _sum(
+        self, left: NDArray, first: int, out: NDArray, combine: Kernel, norm: norms.Norm, p: float
+    ) -> int:
+        right = self._vectors[first : first + out.shape[1]]
+        blocks.few_pair_sums(combine, norm, len(right) > 1)(left, right, p, out)
+        return len(right)
+
+
+class Panels(Vectors):
+    """Vectors laid out across lanes. Those that meet them must have the same precision."""
+
+    def __init__(self, vectors: NDArray, *, triangular: bool = False) -> None:
+        precision = vectors.dtype.type
+        self._name, self._triangular = np.dtype(precision).name, triangular
+        self.rounding = blocks.rounding(vectors.shape[1], precision)
+        self._width = PANEL_BYTES // np.dtype(precision).itemsize
+        shape = -(-len(vectors) // self._width), vectors.shape[1], self._width
+        self._panels = aligned_empty(shape, precision)
+        blocks.pack(self._name)(vectors, self._panels)
+
+    def part(self, first: int, count: int) -> NDArray:
+        """The panels of `count` vectors from `first`."""
+        return self._panels[first // self._width : -(-(first + count) // self._width)]
+
+    def _sum(
+        self, left: NDArray, first: int, out: NDArray, combine: Kernel, norm: norms.Norm, p: float
+    ) -> int:
+        panels = self.part(first, out.shape[1])
+        blocks.pair_sums(combine, norm, self._name, self._triangular)(left, panels, p, out)
+        return len(panels) * self._width
+
+
+def hold(vectors: NDArray, few: bool) -> Vectors:
+    return Vectors(vectors) if few else Panels(vectors)
+
+
+def padded(values: NDArray) -> NDArray:
+    """Values by case, on the last axis, with the last case repeated as in `Panels`."""
+    count = values.shape[-1]
+    return values.take(np.minimum(np.arange(whole_lanes(count)), count - 1), axis=-1)
