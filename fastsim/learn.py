@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .collection import neighbors
 from .engine import checks
-from .engine.cases import Cases
+from .engine.cases import Cases, is_array_of_series, is_uneven
 from .engine.series import is_frame
 from .extras import extra
 from .measures.table import find_metric
@@ -26,12 +26,9 @@ with extra("learn"):
 
 def _is_irregular(X: Any) -> bool:
     """Whether scikit-learn would refuse `X` or misread it: uneven lengths, frames or masks."""
-    is_objects = getattr(X, "dtype", None) == np.dtype(object) and X.ndim == 1
-    if not (is_objects or isinstance(X, list | tuple)):
-        return np.ma.is_masked(X) if isinstance(X, np.ndarray) else False
-    if any(is_frame(case) or isinstance(case, np.ma.MaskedArray) for case in X):
-        return True
-    return is_objects or len({np.shape(case) for case in X}) > 1
+    if isinstance(X, list | tuple):
+        return is_uneven(X) or any(map(np.ma.isMaskedArray, X))
+    return is_array_of_series(X) or (isinstance(X, np.ndarray) and np.ma.is_masked(X))
 
 
 class KNeighborsClassifier(ClassifierMixin, BaseEstimator):

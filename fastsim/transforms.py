@@ -10,26 +10,28 @@ from numpy.typing import ArrayLike, NDArray
 from .engine import checks, tiles
 from .engine.pool import Pool, spans
 from .engine.scratch import Scratch
-from .engine.series import as_numbers, copy_as_rows, result_type
-from .jit import fft
+from .engine.series import as_numbers, copy_as_rows, gap_error, result_type
+from .jit import fft, samples, wavelets
 
 _FILTER_ERROR = 1e-9  # PyWavelets tabulates the symlets to about 1e-11, and dmey to only 1e-3
 
 
-def _dft(rows: NDArray) -> NDArray:
-    """The mean's term, then each frequency's real and imaginary parts."""
-    length, level = rows.shape[1], rows[:, 0].copy()
+def _dft(rows: NDArray, out: NDArray, scratch: Scratch) -> None:
+    """The mean's term, then each frequency's real and imaginary parts. It overwrites the rows."""
+    (count, length), keep = rows.shape, out.shape[1]
     # An offset belongs to the first coefficient alone, so its rounding is kept from the others.
-    parts = fft.forward(rows - level[:, None]).view(np.float64)
+    level = rows[:, 0].copy()
+    rows -= level[:, None]
+    spectra = scratch.array("spectra", (count, length // 2 + 1), np.complex128)
+    parts = fft.forward(rows, spectra).view(np.float64)
     # A frequency stands for its mirror image too, except at 0 and Nyquist, which are real.
-    coefficients = parts[:, 1 : length + 1] * math.sqrt(2 / length)
-    coefficients[:, 0] = (parts[:, 0] / length + level) * math.sqrt(length)
     if length % 2 == 0:
-        coefficients[:, -1] /= math.sqrt(2)
-    return coefficients
+        parts[:, length] /= math.sqrt(2)
+    np.multiply(parts[:, 1 : keep + 1], math.sqrt(2 / length), out=out)
+    out[:, 0] = (parts[:, 0] / length + level) * math.sqrt(length)
 
 
-def _dwt(name: str) -> Callable[[NDArray], NDArray]:
+def _dwt(name: str) -> Callable[[NDArray, NDArray, Scratch], None]:
     """The full decomposition by the wavelet `name`, for rows whose length is a power of two."""
     import pywt
 
@@ -48,24 +50,21 @@ def _dwt(name: str) -> Callable[[NDArray], NDArray]:
             f"distances. {valid}"
         )
 
-    def decompose(rows: NDArray) -> NDArray:
-        details = []
-        while rows.shape[1] > 1:
-            # Of all the edge modes, only this one adds no coefficients and stays orthonormal.
-            rows, detail = pywt.dwt(rows, wavelet, mode="periodization")
-            details.append(detail)
-        return np.hstack([rows, *reversed(details)])
+    low, high = np.array([wavelet.dec_lo[::-1], wavelet.dec_hi[::-1]])
+
+    def decompose(rows: NDArray, out: NDArray, scratch: Scratch) -> None:
+        work = scratch.array("halves", (2, (rows.shape[1] + len(low)) // 2))
+        wavelets.decompose(rows, low, high, work)
+        out[...] = rows[:, : out.shape[1]]
 
     return decompose
 
 
 def _refuse_gaps(rows: NDArray, first_row: int, shape: tuple[int, ...]) -> None:
-    if not np.isfinite(rows).all():
-        row, index = np.argwhere(~np.isfinite(rows))[0]
+    if samples.has_gaps(rows):
+        row = int(np.isfinite(rows).all(axis=1).argmin())
         place = "".join(f"[{i}]" for i in np.unravel_index(first_row + row, shape[:-1]))
-        raise ValueError(
-            f"X{place} has a gap ({rows[row, index]}) at index {index}. Fill it or cut it off."
-        )
+        raise gap_error(f"X{place}", rows[row, None], 1, "Fill it or cut it off.")
 
 
 def transform(
@@ -139,7 +138,7 @@ def transform(
         rows[:, length:] = 0
         copy_as_rows(block, rows[:, :length], 1)
         _refuse_gaps(rows, first_row, data.shape)
-        out_rows[first_row : first_row + len(rows)] = apply(rows)[:, :keep]
+        apply(rows, out_rows[first_row : first_row + len(rows)], scratch)
 
     step = max(tiles.TILE_LENGTH // 2 // (channels * size), 1)
     Pool(workers, progress).run(task, spans(len(cases), step), unit="cases")

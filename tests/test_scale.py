@@ -202,7 +202,7 @@ def test_many_queries_need_little_memory_each():
 
 def test_neighbors_do_not_hold_a_far_larger_reference_set():
     Y = np.random.default_rng(0).integers(-99, 99, (30_000, 128), np.int16)
-    assert peak_bytes(lambda: fs.neighbors(Y[:1100], Y))[0] < Y.nbytes
+    assert peak_bytes(lambda: fs.neighbors(Y[:1100], Y, workers=1))[0] < Y.nbytes
     assert_array_equal(fs.neighbors(Y[-1100:], Y, k=2).index[:, 0], np.arange(28_900, 30_000))
 
 

@@ -44,10 +44,13 @@ def test_the_dft_follows_its_definition(length, offset):
     assert_allclose(fs.transform(x + offset), want, rtol=1e-12, atol=1e-12)
 
 
-def test_the_dwt_is_pywavelets_on_a_zero_padded_series():
-    x = walks(27)
-    levels = pywt.wavedec(np.pad(x, (0, 5)), "haar", mode="periodization")
-    assert_allclose(fs.transform(x, "dwt"), np.concatenate(levels), atol=1e-12)
+@pytest.mark.filterwarnings("ignore:Level value")
+@pytest.mark.parametrize("wavelet", ["haar", "db2", "db20", "sym5", "coif3"])
+@pytest.mark.parametrize(("length", "levels"), [(1, 0), (2, 1), (27, 5), (256, 8)])
+def test_the_dwt_is_pywavelets_on_a_zero_padded_series(wavelet, length, levels):
+    x = walks(length)
+    want = pywt.wavedec(np.pad(x, (0, 2**levels - length)), wavelet, "periodization", levels)
+    assert_allclose(fs.transform(x, "dwt", wavelet=wavelet), np.concatenate(want), atol=1e-12)
 
 
 @every_kind

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..jit import samples
 from . import storage
-from .series import Series, as_numbers, check_type, copy_as_rows, is_stored
+from .series import Series, as_numbers, check_type, copy_as_rows, gap_error, is_stored
 
 
 class Cases:
@@ -16,9 +16,9 @@ class Cases:
     def __init__(self, data: Any, name: str, *, allow_complex: bool, first: int = 0) -> None:
         self.name, self._first = name, first  # `first` numbers the cases of an excerpt
         self._series: list[Series] = []
-        if getattr(data, "dtype", None) == np.dtype(object) and data.ndim == 1:
+        if is_array_of_series(data):
             data = list(data)
-        if _is_uneven(data):
+        if is_uneven(data):
             self._series = [
                 Series(case, f"{name}[{index}]", allow_complex=True)
                 for index, case in enumerate(data)
@@ -75,16 +75,17 @@ class Cases:
 
     def _without_gaps(self, out: NDArray, start: int) -> NDArray:
         if samples.has_gaps(out.reshape(1, -1)):
-            case, row, index = np.argwhere(~np.isfinite(out))[0]
-            channel = f" of channel {row // self.parts}" * (self.channels > 1)
-            raise ValueError(
-                f"{self.name}[{self._first + start + case}] has a gap ({out[case, row, index]}) at "
-                f"index {index}{channel}. Fill it, or leave that case out."
-            )
+            case = int(np.isfinite(out).all(axis=(1, 2)).argmin())
+            name = f"{self.name}[{self._first + start + case}]"
+            raise gap_error(name, out[case], self.parts, "Fill it, or leave that case out.")
         return out
 
 
-def _is_uneven(data: Any) -> bool:
+def is_array_of_series(data: Any) -> bool:
+    return getattr(data, "dtype", None) == np.dtype(object) and data.ndim == 1
+
+
+def is_uneven(data: Any) -> bool:
     """Whether `data` is a list of series that NumPy cannot, or would wrongly, stack."""
     if not (isinstance(data, list | tuple) and all(hasattr(case, "__len__") for case in data)):
         return False

@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import dask.array
@@ -88,7 +87,7 @@ def _span_candidates(
     # Picks here may fall to windows of the next span. But of 2k picks, every other one lies two
     # exclusions from the last, so k true picks are at least as good as the worst of them.
     recorders: list[Any] = [
-        query.selector(replace(rule, k=rule.k and 2 * rule.k), probe, part, _Recorder)
+        query.selector(rule._replace(k=rule.k and 2 * rule.k), probe, part, _Recorder)
         for (query, rule), probe in zip(jobs, probes, strict=True)
     ]
     scan.select(probes, recorders, part, SERIAL, total=stop - start)

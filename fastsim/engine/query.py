@@ -2,8 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +12,7 @@ from .selection import Candidates, Selector
 from .series import Series
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     k: int | None
     max_distance: float
     exclusion: int
@@ -37,8 +35,7 @@ class Rule:
         )
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     measure: Any
     rows: NDArray
     dtype: type

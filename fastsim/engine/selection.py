@@ -59,6 +59,9 @@ class Selector:
 
     def feed(self, candidates: Candidates, frontier: float) -> None:
         """Take the next candidates. All windows that start before `frontier` have now been seen."""
+        if self.k == 1:
+            self._keep_best(candidates)
+            return
         if len(self._leader.start):
             candidates = join([self._leader, candidates])
         if not len(candidates.start):
@@ -84,6 +87,8 @@ class Selector:
 
         One pick removes at most one of several windows that are two exclusions apart.
         """
+        if self.k == 1 and len(candidates.start) > 1:
+            return candidates.take((candidates.low <= candidates.high.min()).nonzero()[0])
         if self.k is None or len(candidates.start) < _MANY:
             return candidates
         firsts = np.arange(candidates.start[0], candidates.start[-1] + 1, 2 * self._exclusion)
@@ -115,6 +120,15 @@ class Selector:
         """The final picks since the last call, in time order. With `k`, only the best."""
         picks, self._picks = join(self._picks), []
         return picks
+
+    def _keep_best(self, candidates: Candidates) -> None:
+        """Exclusion cannot touch the first pick, so each better window lowers the limit at once."""
+        if len(candidates.start):
+            candidates = self.thinned(candidates)
+            candidates.refine(candidates.low < self.limit, self._compute)
+            best = int(candidates.low.argmin())
+            if (key := float(candidates.low[best])) < self.limit:
+                self.limit, self._picks = key, [candidates.take(slice(best, best + 1))]
 
     def _records(self, candidates: Candidates) -> tuple[Candidates, int]:
         records = np.empty(len(candidates.start), np.int64)

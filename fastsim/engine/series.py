@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..jit import samples
 from . import storage
 
 _DOUBLE = np.dtype(np.float64)
@@ -73,6 +74,13 @@ def copy_as_rows(block: NDArray, rows: NDArray, parts: int) -> None:
         rows[..., 0::2, :], rows[..., 1::2, :] = np.real(values), np.imag(values)
     if values is not block:
         rows[..., 0::parts, :][np.ma.getmaskarray(block).reshape(values.shape)] = np.nan
+
+
+def gap_error(name: str, rows: NDArray, parts: int, advice: str) -> ValueError:
+    """The error for the first gap in a series' rows."""
+    row, index = np.argwhere(~np.isfinite(rows))[0]
+    channel = f" of channel {row // parts}" * (len(rows) > parts)
+    return ValueError(f"{name} has a gap ({rows[row, index]}) at index {index}{channel}. {advice}")
 
 
 class Series:
@@ -166,13 +174,8 @@ class Series:
     def read_whole(self) -> NDArray:
         """All samples of a series that may have no gaps, such as a query."""
         rows = self.read(0, self.length)
-        if not np.isfinite(rows).all():
-            row, index = np.argwhere(~np.isfinite(rows))[0]
-            channel = f" of channel {row // self.parts}" * (self.channels > 1)
-            raise ValueError(
-                f"{self.name} has a gap ({rows[row, index]}) at index {index}{channel}. "
-                "Fill it or cut it off."
-            )
+        if samples.has_gaps(rows):
+            raise gap_error(self.name, rows, self.parts, "Fill it or cut it off.")
         return rows
 
 

@@ -60,8 +60,8 @@ class Filter:
     def __init__(self, weights: NDArray, count: int) -> None:
         self.blocking = Blocking.for_query(weights.shape[1], count)
         padded = np.zeros((len(weights), self.blocking.size))
-        padded[:, : weights.shape[1]] = weights / self.blocking.size
-        self.response = fft.forward(padded).conj()
+        padded[:, : weights.shape[1]] = weights * (1 / self.blocking.size)
+        self.spectrum = fft.forward(padded)
 
 
 class Tile:
@@ -158,6 +158,6 @@ class Tile:
 
         spectra, summary = self.derive("spectra", weights.blocking, compute)
         product = self.array("product", *spectra.shape, dtype=np.complex128)
-        overlap_save.multiply(spectra, weights.response, product)
+        overlap_save.multiply(spectra, weights.spectrum, product)
         fft.inverse(product.reshape(-1, size // 2 + 1), blocks.reshape(-1, size))
         return blocks, summary, hop

@@ -4,8 +4,31 @@ from numpy.typing import NDArray
 
 from .compiler import kernel
 from .lanes import add, sqrt
+from .sliding import PIVOT, SHIFT, SPREAD
 
 CENTRE, NORM = range(2)
+
+
+@kernel
+def centre_query(query: NDArray, centred: NDArray, statistics: NDArray) -> None:
+    """Each row less its mean, and its PIVOT, SHIFT and SPREAD."""
+    for row in range(len(query)):
+        source, target = query[row], centred[row]
+        pivot = shift = spread = 0.0
+        for i in range(len(source)):
+            pivot = add(pivot, source[i])
+        pivot /= len(source)
+        for i in range(len(source)):
+            shift = add(shift, source[i] - pivot)
+        shift /= len(source)
+        for i in range(len(source)):
+            target[i] = (source[i] - pivot) - shift
+            spread = add(spread, target[i] * target[i])
+        statistics[PIVOT, row], statistics[SHIFT, row], statistics[SPREAD, row] = (
+            pivot,
+            shift,
+            spread,
+        )
 
 
 @kernel
@@ -31,8 +54,9 @@ def cut_blocks(rows: NDArray, hop: int, blocks: NDArray, summary: NDArray) -> No
 
 
 @kernel
-def multiply(spectra: NDArray, response: NDArray, product: NDArray) -> None:
+def multiply(spectra: NDArray, weights: NDArray, product: NDArray) -> None:
+    """The spectra of the blocks' dot products with the weights."""
     for row in range(spectra.shape[0]):
         for block in range(spectra.shape[1]):
             for i in range(spectra.shape[2]):
-                product[row, block, i] = spectra[row, block, i] * response[row, i]
+                product[row, block, i] = spectra[row, block, i] * weights[row, i].conjugate()

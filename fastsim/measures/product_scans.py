@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.tiles import Blocking, Filter, Tile
-from ..jit import products, sliding
+from ..jit import overlap_save, products, sliding
 from ..jit.compiler import Kernel
 from .base import Probe
 from .elementwise import NormScan
@@ -37,14 +37,10 @@ class ProductScan:
 
     @functools.cached_property
     def _prepared(self) -> tuple[Filter, NDArray]:
-        with np.errstate(all="ignore"):
-            statistics = np.empty((sliding.SPREAD + 1, len(self._query)))
-            statistics[sliding.PIVOT] = pivot = self._query.mean(axis=1)
-            centred = self._query - pivot[:, None]
-            statistics[sliding.SHIFT] = shift = centred.mean(axis=1)
-            centred -= shift[:, None]
-            statistics[sliding.SPREAD] = np.square(centred).sum(axis=1)
-            return Filter(centred, self._count), statistics
+        centred = np.empty(self._query.shape)
+        statistics = np.empty((sliding.SPREAD + 1, len(centred)))
+        overlap_save.centre_query(self._query, centred, statistics)
+        return Filter(centred, self._count), statistics
 
     def bracket(self, tile: Tile, bounds: NDArray) -> None:
         weights, query = self._prepared

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..engine import checks
 from ..engine.series import Series
 from ..extras import extra
+from ..jit import samples
 
 with extra("plot"):
     from matplotlib.artist import Artist
@@ -72,11 +73,9 @@ def value_label(series: Series, channel: int, normalized: bool) -> str:
 
 
 def standardized(values: NDArray) -> NDArray:
-    centred = values - values[0]
-    if not centred.any():
-        return centred
-    centred /= np.abs(centred).max()  # so that the squares neither overflow nor vanish
-    return (centred - centred.mean()) / centred.std()
+    copy = np.array(values, float)
+    samples.standardise(copy[None, None], True, float(len(copy)))
+    return copy
 
 
 def _envelope(series: Series) -> tuple[NDArray, NDArray]:
