@@ -14,6 +14,7 @@ import fastsim as fs
         ("coherence", None, 5_000_000, 1.2),
         ("cc", None, 5000, 1),
         ("coherence", None, 5000, None),
+        ("coherence", None, 100_000, None),
     ],
 )
 def test_delay(race, scaled, rng, method, max_lag, length, target):

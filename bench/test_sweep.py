@@ -7,8 +7,8 @@ import oracles
 import peers
 import pytest
 from numpy.testing import assert_allclose
-from scipy.spatial.distance import cdist
-from sklearn.metrics.pairwise import euclidean_distances
+from scipy.spatial.distance import cdist, pdist
+from sklearn.metrics.pairwise import cosine_distances, euclidean_distances
 
 import fastsim as fs
 from fastsim.engine.pool import usable_cores
@@ -143,7 +143,7 @@ def test_many_matches(race, scaled, rng, k):
     scan(race, "z-normalised search", f"k = {k:,}", query, series, options={"k": k})
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
 @pytest.mark.parametrize("call", ["pairwise", "neighbors"])
 @pytest.mark.parametrize(
     "shape",
@@ -152,6 +152,9 @@ def test_many_matches(race, scaled, rng, k):
         (100_000, 1, 128),
         (20, 20_000, 128),
         (3000, 3000, 3),
+        (10, 10_000, 128),
+        (1, 100_000, 8),
+        (8, 8, 100_000),
         (30, 30, 20_000),
         (100, 100, 64),
     ],
@@ -165,15 +168,40 @@ def test_collection_shapes(race, scaled, rng, metric, call, shape):
     X, Y = walk(rng, rows, length), walk(rng, columns, length)
     reduce = partial(np.min, axis=1, keepdims=True) if call == "neighbors" else np.asarray
     rivals = {"cdist": lambda: reduce(cdist(X, Y, metric.replace("manhattan", "cityblock")))}
-    if metric == "euclidean":
-        rivals["scikit-learn"] = lambda: reduce(euclidean_distances(X, Y))
+    if by_products := {"euclidean": euclidean_distances, "cosine": cosine_distances}.get(metric):
+        rivals["scikit-learn"] = lambda: reduce(by_products(X, Y))
     race(
         f"{call}: {metric}, {rows:,} × {columns:,} series of {length:,}",
         lambda: getattr(fs, call)(X, Y, metric),
         rivals,
-        lambda ours, theirs: assert_allclose(getattr(ours, "distance", ours), theirs, rtol=1e-6),
+        lambda ours, theirs: assert_allclose(getattr(ours, "distance", ours), theirs, 1e-6, 1e-12),
         items=rows * columns,
         unit="pairs",
+    )
+
+
+@pytest.mark.parametrize("shape", [(3000, 4), (1000, 64), (50, 5000)], ids=str)
+def test_condensed(race, scaled, rng, shape):
+    X = walk(rng, scaled(shape[0], 2), shape[1])
+    race(
+        f"pairwise, condensed: {len(X):,} series of {shape[1]:,}",
+        lambda: fs.pairwise(X, condensed=True),
+        {"pdist": lambda: pdist(X)},
+        partial(assert_allclose, rtol=1e-8),
+        items=len(X) * (len(X) - 1) // 2,
+        unit="pairs",
+    )
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_one_long_pair(race, scaled, rng, metric):
+    x, y = walk(rng, 2, scaled(1_000_000))
+    race(
+        f"distance: {metric}, {len(x):,} samples",
+        lambda: fs.distance(x, y, metric),
+        {"cdist": lambda: cdist(x[None], y[None], metric.replace("manhattan", "cityblock"))[0, 0]},
+        partial(assert_allclose, rtol=1e-6),
+        items=len(x),
     )
 
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import cdist, squareform
+from scipy.spatial.distance import cdist, pdist, squareform
 
 import fastsim as fs
 from fastsim.measures.table import METRICS
@@ -175,6 +175,15 @@ def test_a_flat_channel_on_either_side(path, metric, flat_in):
         if flat_in in (name, "both"):
             cases[2, 1] = cases[3] = 0
     check(X, Y, metric)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("step", [1, 2], ids=["contiguous", "strided"])
+def test_condensed_across_several_blocks_of_columns(dtype, step):
+    X = walks(1100, 3)
+    out = np.zeros(step * 1100 * 1099 // 2, dtype)[::step]
+    assert fs.pairwise(X, condensed=True, out=out) is out
+    assert_allclose(out, pdist(X), rtol=1e-6)
 
 
 def test_whitening_deeper_than_one_pass():

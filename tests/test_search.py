@@ -118,6 +118,21 @@ def test_agrees_with_oracle(path, metric, normalize, channels, length):
         oracles.assert_greedy(got, limits, length, **choice)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_a_limit_from_the_first_tile_loses_nothing(seed):
+    rng = np.random.default_rng(seed)
+    length, k = rng.choice([3, 20, 100]), int(rng.choice([1, 2, 7, 60]))
+    exclusion = int(rng.choice([1, 5, 100, 1500]))
+    steps = rng.integers(-1, 2, rng.choice([5000, 50_000]) + length).astype(float)
+    both = steps.cumsum() if seed % 2 else steps  # whole numbers, so ties are exact and many
+    query, series = both[:length], both[length:]
+    series[rng.integers(len(series), size=seed % 3 * 20)] = np.nan
+    windows = np.lib.stride_tricks.sliding_window_view(series, length)
+    distances = np.nan_to_num(abs(windows - query).sum(axis=1), nan=np.inf)
+    found = fs.search(query, series, "manhattan", k=k, exclusion=exclusion)
+    assert_array_equal(found.start, oracles.greedy(distances, exclusion, k))
+
+
 @every_metric
 @both_ways
 def test_pruning_loses_nothing_in_a_long_series(metric, normalize):

@@ -51,13 +51,9 @@ class Signal:
         self.taps, self.lead = np.array([self.deviation and 1 / deviation]), 0
 
     def raw(self, start: int, stop: int, scratch: Scratch) -> NDArray:
-        rows = None if self._kept else self.series.view(start, stop)
-        if rows is None:
-            rows = self.series.read(
-                start, stop, scratch.array("raw", (self.series.parts, stop - start))
-            )
+        rows = self.series.look(start, stop, scratch, "raw")
         if self._kept:
-            rows[(rows < self._kept[0]) | (rows > self._kept[1])] = np.nan
+            return np.where((rows < self._kept[0]) | (rows > self._kept[1]), np.nan, rows)
         return rows
 
     def _pieces(self) -> tuple["Signal", list[int]]:

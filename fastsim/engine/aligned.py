@@ -31,17 +31,9 @@ class Pair:
     def _run(
         self, task: Callable[..., Any], reach: int, collect: Callable[[Any], object] | None = None
     ) -> None:
-        def read(series: Series, start: int, stop: int, scratch: Scratch) -> NDArray:
-            rows = series.view(start, stop)
-            if rows is None:
-                rows = series.read(
-                    start, stop, scratch.array(series.name, (series.rows, stop - start))
-                )
-            return rows
-
         def read_and_run(start: int, stop: int, scratch: Scratch) -> Any:
-            x = read(self.x, start, stop + reach, scratch)
-            y = x if self.y is self.x else read(self.y, start, stop + reach, scratch)
+            x = self.x.look(start, stop + reach, scratch, "x")
+            y = x if self.y is self.x else self.y.look(start, stop + reach, scratch, "y")
             return task(start, stop, x, y, scratch)
 
         count = self.length - reach

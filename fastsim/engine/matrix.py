@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit import brackets, nearest
+from ..jit import brackets, nearest, samples
 from ..jit.brackets import LOW
 from ..jit.lanes import whole_lanes
 from . import tiles
@@ -157,10 +157,16 @@ def write_symmetric(out: Any, row: int, column: int, block: NDArray) -> None:
 
 def write_condensed(out: Any, row: int, column: int, block: NDArray) -> None:
     count = (1 + math.isqrt(1 + 8 * out.shape[0])) // 2
-    last = column + block.shape[1]
-    for i in range(row, min(row + len(block), last - 1)):
-        first, origin = max(i + 1, column), i * count - (i + 1) * (i + 2) // 2
-        out[origin + first : origin + last] = block[i - row, first - column :]
+    i = np.arange(row, min(row + len(block), column + block.shape[1] - 1))
+    skips = np.maximum(i + 1 - column, 0)
+    origins = i * count - (i + 1) * (i + 2) // 2 + column + skips
+    if isinstance(out, np.ndarray) and out.flags.carray and out.dtype in (np.float64, np.float32):
+        samples.scatter_rows(out.dtype.name)(
+            np.ascontiguousarray(block), skips, origins, np.asarray(out)
+        )
+        return
+    for values, skip, origin in zip(block, skips.tolist(), origins.tolist(), strict=False):
+        out[origin : origin + len(values) - skip] = values[skip:]
 
 
 def rule_out_diagonal(block: NDArray, offset: int | None) -> None:

@@ -111,7 +111,8 @@ def tile_candidates(
     limit = selector.limit
     bounds = _bounds(probe, tile, limit)
     starts = tile.array("starts", tile.span, dtype=np.int64)
-    found = brackets.shortlist(bounds, count, limit, starts)
+    bar = selector.first_limit(bounds[HIGH, :count]) if limit == math.inf else limit
+    found = brackets.shortlist(bounds, count, bar, selector.k == 1, starts)
     if not found:
         return NO_CANDIDATES
     candidates = selector.thinned(
@@ -169,4 +170,6 @@ def select(
     if len(jobs) > _MANY_QUERIES:  # each may have a tile's worth of candidates waiting
         first_step = max((first_step or longest.tile_length) * _MANY_QUERIES // len(jobs), 1024)
     total = total or series.length - jobs[0][0].length + 1
+    if total * len(jobs) <= longest.tile_length:  # quicker than to wake a thread
+        pool = Pool(1, pool.progress)
     pool.run(task, spans(total, longest.tile_length, first_step), collect)

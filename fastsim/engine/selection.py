@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..jit import greedy
 
 _MANY = 2048
+_STRETCHES_A_PICK = 64
 _PATIENT_ROUNDS = 4  # of computing only the doubtful candidates, before computing them all
 
 
@@ -39,6 +40,15 @@ def join(parts: list[Candidates]) -> Candidates:
     if len(parts) < 2:
         return parts[0] if parts else NO_CANDIDATES
     return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _bound(best: NDArray, k: int) -> float:
+    """No pick lies above this, given the `best` in each stretch of two exclusions or more.
+
+    One pick removes at most one of several windows that are two exclusions apart.
+    """
+    apart = best[::2]
+    return float(np.partition(apart, k - 1)[k - 1]) if len(apart) >= k else math.inf
 
 
 class Selector:
@@ -83,10 +93,7 @@ class Selector:
                 del self._chain[0]
 
     def thinned(self, candidates: Candidates) -> Candidates:
-        """Without those that k others rule out, whatever comes before or after. Any thread may ask.
-
-        One pick removes at most one of several windows that are two exclusions apart.
-        """
+        """Without those that k others rule out, whatever comes before or after. Thread-safe."""
         if self.k == 1 and len(candidates.start) > 1:
             return candidates.take((candidates.low <= candidates.high.min()).nonzero()[0])
         if self.k is None or len(candidates.start) < _MANY:
@@ -94,10 +101,16 @@ class Selector:
         firsts = np.arange(candidates.start[0], candidates.start[-1] + 1, 2 * self._exclusion)
         edges = candidates.start.searchsorted(firsts)
         filled = np.diff(edges, append=len(candidates.start)) > 0
-        best = np.where(filled, np.minimum.reduceat(candidates.high, edges), np.inf)[::2]
-        if len(best) < self.k:
-            return candidates
-        return candidates.take(candidates.low <= np.partition(best, self.k - 1)[self.k - 1])
+        best = np.where(filled, np.minimum.reduceat(candidates.high, edges), np.inf)
+        return candidates.take(candidates.low <= _bound(best, self.k))
+
+    def first_limit(self, high: NDArray) -> float:
+        """A limit for a run of windows that had none, from their upper bounds. Thread-safe."""
+        if self.k is None or self.k == 1 or len(high) < _MANY:
+            return math.inf
+        stretch = max(2 * self._exclusion, len(high) // (_STRETCHES_A_PICK * self.k))
+        best = np.minimum.reduceat(high, np.arange(0, len(high), stretch))
+        return math.nextafter(_bound(best, self.k), math.inf)
 
     def finish(self) -> None:
         """No more candidates will come."""

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ..jit import samples
 from . import storage
+from .scratch import Scratch
 
 _DOUBLE = np.dtype(np.float64)
 _MOST_CHANNELS_UNQUESTIONED = 16
@@ -149,6 +150,13 @@ class Series:
                 return block
         return None
 
+    def look(self, start: int, stop: int, scratch: Scratch, name: str) -> NDArray:
+        """The `view`, or else a copy in the scratch array of that `name`."""
+        rows = self.view(start, stop)
+        if rows is None:
+            rows = self.read(start, stop, scratch.array(name, (self.rows, stop - start)))
+        return rows
+
     def excerpt(self, start: int, stop: int) -> "Series":
         """The samples from `start` to `stop`, in memory, as a series of their own."""
         part = Series(self._slice(start, stop), self.name, allow_complex=True)
@@ -171,9 +179,11 @@ class Series:
             return list(self.data)
         return [storage.Channel(self.data, index) for index in range(self.channels)]
 
-    def read_whole(self) -> NDArray:
+    def read_whole(self, *, copy: bool = True) -> NDArray:
         """All samples of a series that may have no gaps, such as a query."""
-        rows = self.read(0, self.length)
+        rows = None if copy else self.view(0, self.length)
+        if rows is None:
+            rows = self.read(0, self.length)
         if samples.has_gaps(rows):
             raise gap_error(self.name, rows, self.parts, "Fill it or cut it off.")
         return rows

@@ -43,8 +43,11 @@ def midpoints(bounds: NDArray, count: int, tolerance: float, loose: NDArray) -> 
 
 
 @kernel
-def shortlist(bounds: NDArray, count: int, limit: float, starts: NDArray) -> int:
-    """Move the windows that may lie below `limit` to the front, and list them. Returns how many."""
+def shortlist(bounds: NDArray, count: int, limit: float, best: bool, starts: NDArray) -> int:
+    """Move the windows that may lie below `limit` to the front, and list them. Returns how many.
+
+    If only the `best` is wanted, each must also have a chance to beat all before it.
+    """
     found = np.uint64(0)
     for i in range(0, count, LANES):
         if every(load(bounds, (LOW, i)) >= limit):
@@ -53,4 +56,6 @@ def shortlist(bounds: NDArray, count: int, limit: float, starts: NDArray) -> int
             low, high = bounds[LOW, n], bounds[HIGH, n]
             starts[found], bounds[LOW, found], bounds[HIGH, found] = n, low, high
             found += np.uint64(low < limit)
+            if best and low < limit and high < limit:
+                limit = high
     return int(found)

@@ -59,6 +59,19 @@ def slope_products(
 
 
 @kernel
+def slope_sums(x: NDArray, y: NDArray, spacing: int) -> tuple[float, float, float]:
+    """The totals of what `slope_products` gives."""
+    xy = xx = yy = 0.0
+    for row in range(len(x)):
+        u, v = x[row], y[row]
+        u_later, v_later = u[2 * spacing :], v[2 * spacing :]
+        for i in range(len(u_later)):
+            a, b = u_later[i] - u[i], v_later[i] - v[i]
+            xy, xx, yy = add(xy, a * b), add(xx, a * a), add(yy, b * b)
+    return xy, xx, yy
+
+
+@kernel
 def sum_defined(terms: NDArray, guide: NDArray) -> tuple[float, float]:
     """The sum of `terms` where `guide` is not NaN, and how many those are."""
     total = count = 0.0

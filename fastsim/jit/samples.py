@@ -1,9 +1,11 @@
 """Plain passes over samples: gaps, gathering windows, z-normalising."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiler import inline, kernel
+from .compiler import Kernel, inline, kernel
 from .lanes import LANES, absolute, add, every, load, maximum, sqrt, where
 from .special import HUGE, TINY, unit_gain
 
@@ -66,6 +68,19 @@ def gather(rows: NDArray, starts: NDArray, windows: NDArray) -> None:
             source, target = rows[row, starts[index] :], windows[index, row]
             for i in range(len(target)):
                 target[i] = source[i]
+
+
+@functools.cache
+def scatter_rows(precision: str) -> Kernel:
+    """A kernel that copies each row, after so many `skips`, to its origin in a vector."""
+
+    def scatter(block: NDArray, skips: NDArray, origins: NDArray, out: NDArray) -> None:
+        for row in range(len(origins)):
+            source, target = block[row, skips[row] :], out[origins[row] :]
+            for i in range(len(source)):
+                target[i] = source[i]
+
+    return kernel(scatter, precision)
 
 
 @kernel

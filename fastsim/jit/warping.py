@@ -44,14 +44,12 @@ def sweep(
             for i in range(n + 2):
                 work[row, i] = np.inf
         work[1, 0] = 0.0
+    newest, middle, oldest = first % 3, (first + 2) % 3, (first + 1) % 3
     for diagonal in range(first, last):
         low = max(0, diagonal - m + 1, (diagonal - after + 1) >> 1)
         high = min(n - 1, diagonal, (diagonal + before) >> 1)
-        new, old, older = (
-            work[diagonal % 3, low:],
-            work[(diagonal + 2) % 3, low:],
-            work[(diagonal + 1) % 3, low:],
-        )
+        new, old, older = work[newest, low:], work[middle, low:], work[oldest, low:]
+        newest, middle, oldest = oldest, newest, middle
         cost, count, last_row = work[3], high - low + 1, len(x) - 1
         for row in range(last_row):
             u, v = x[row, low:], y[row, m - 1 - diagonal + low :]

@@ -1,7 +1,7 @@
 """Similarity of two aligned signals, in a sliding window or over their whole length."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,10 @@ from ..jit.lanes import LANES, whole_lanes
 from .stencil import Stencil
 
 _SAFE_EXPONENT = 200  # levels within 2^±200 leave room for products, also of much quieter samples
+
+
+def _is_moderate(sum_of_squares: float) -> bool:
+    return 4.0**-_SAFE_EXPONENT < sum_of_squares < 4.0**_SAFE_EXPONENT
 
 
 def _typical(rows: NDArray) -> float:
@@ -81,6 +85,10 @@ class EnergyRatio:
     def ratios(self, sums: NDArray, out: NDArray) -> None:
         raise NotImplementedError
 
+    def clean_sums(self, x: NDArray, y: NDArray) -> Sequence[float] | None:
+        """The sums of the terms, if there is a quicker way and it met no gap and no extreme."""
+        return None
+
     def _terms(
         self, x: NDArray, y: NDArray, size: Callable[[NDArray], float], scratch: Scratch
     ) -> tuple[NDArray, int]:
@@ -99,7 +107,9 @@ class EnergyRatio:
         return _curve(pair, fill, self.stencil.reach, self.stencil.lead, window)
 
     def overall(self, pair: Pair) -> float:
-        def summarise(x: NDArray, y: NDArray, scratch: Scratch) -> tuple[list[float], float, int]:
+        def summarise(x: NDArray, y: NDArray, scratch: Scratch) -> tuple[Sequence, float, int]:
+            if sums := self.clean_sums(x, y):
+                return sums, x.shape[1] - self.stencil.reach, 0
             terms, exponent = self._terms(x, y, samples.peak, scratch)
             terms = terms[:, : x.shape[1] - self.stencil.reach]
             totals = [energy.sum_defined(row, terms[0]) for row in terms]
@@ -132,6 +142,10 @@ class AlignedKernel(EnergyRatio):
     def fill_terms(self, x: NDArray, y: NDArray, terms: NDArray) -> None:
         energy.slope_products(x, y, self.stencil.spacing, *terms)
 
+    def clean_sums(self, x: NDArray, y: NDArray) -> Sequence[float] | None:
+        sums = energy.slope_sums(x, y, self.stencil.spacing)
+        return sums if _is_moderate(sums[1] + sums[2]) else None
+
     def ratios(self, sums: NDArray, out: NDArray) -> None:
         energy.kernel_ratios(*sums, out)
 
@@ -159,6 +173,10 @@ def overall_correlation(pair: Pair) -> float:
             x = np.where((np.isfinite(x) & np.isfinite(y)).all(axis=0), x, np.nan)
         summary = np.empty((len(x), 10))
         for row in range(len(x)):
+            count, *_, xx, yy, _ = moments = pearson.shared_moments(x[row], y[row])
+            if count == x.shape[1] and _is_moderate(xx) and _is_moderate(yy):
+                summary[row] = *moments, 0, 0
+                continue
             ([u], x_exponent), ([v], y_exponent) = (
                 _in_range(samples.peak, s[row : row + 1]) for s in (x, y)
             )

@@ -13,7 +13,7 @@ from ..engine.pool import Pool
 from ..engine.scratch import Scratch
 from ..engine.series import result_type
 from ..engine.tiles import Tile
-from ..jit import samples
+from ..jit import blocks, norms, samples
 from ..jit.brackets import HIGH, LOW
 from .grids import Grid, Needs
 
@@ -119,6 +119,14 @@ class Measure:
         pairs[0], pairs[1] = np.arange(len(left))[:, None], np.arange(len(right))
         return self.compare(left, pairs[0].ravel(), right, pairs[1].ravel()).reshape(len(left), -1)
 
+    def roots(self, sums: NDArray, left: NDArray, right: NDArray, p: float = 2.0) -> NDArray:
+        """The keys of all pairs, in place of their `sums` of p-th powers. Any that is out of range
+        is computed again."""
+        if blocks.take_roots(norms.norm_of_order(p))(p, sums.reshape(-1)):
+            i, j = np.divmod(np.flatnonzero(np.isnan(sums)), len(right))
+            sums[i, j] = self.compare(left, i, right, j)
+        return sums
+
     @property
     def block_cost(self) -> float:
         """Of one pair in `compare_all`."""
@@ -145,7 +153,7 @@ class Measure:
 
     def probe(self, query: NDArray, count: int, single: bool) -> "Probe":
         """Prepare `query` to meet `count` windows. If `single`, float32 accuracy is enough."""
-        if count * query.size <= tiles.DIRECT_WORK:
+        if count * self.direct_cost / _DIRECT_COST <= 2 * tiles.DIRECT_WORK:
             return Probe(self, query, count, single)
         with np.errstate(all="ignore"):  # a query that overflows leaves its brackets open
             return self.fast_probe(query, count, single)

@@ -148,20 +148,27 @@ class Sigmoid(DotProduct):
         return np.tanh(xy, out=xy)
 
 
-class Angle(DifferenceNorm, DotProduct):
+class Angle(DotProduct):
     """One less the cosine between features whose mean square is 1. The key is its root."""
 
     formula = staticmethod(products.correlation)
-    compare = DotProduct.compare
 
     def __init__(self, layout: Layout, normalize: bool) -> None:
         super().__init__(layout, normalize)
         self.params = float(layout.size), 0.0, 0.0
+        self._norm = Minkowski(layout, False)
 
     def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
-        keys = super().compare_all(self.vectors(left, right), self.vectors(right, left))
+        keys = self._norm.compare_all(self.vectors(left, right), self.vectors(right, left))
         keys *= (2 * self.layout.size) ** -0.5
         return keys
+
+    @property
+    def block_cost(self) -> float:
+        return self._norm.block_cost
+
+    def is_quicker_direct(self, held: int, others: int) -> bool:
+        return self._norm.is_quicker_direct(held, others)
 
     def vectors(self, features: NDArray, other: NDArray | None = None) -> NDArray:
         """A flat row gets an axis of its own, at right angles to every other row. Those axes are

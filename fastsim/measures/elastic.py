@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import checks
+from ..engine import checks, tiles
 from ..engine.matrix import Best
 from ..engine.pool import checkpoint
 from ..engine.scratch import Scratch
@@ -24,10 +24,11 @@ MOST_CELLS = 10**13
 _CELLS_A_CALL = 1 << 28  # so that Ctrl-C is seen soon
 _MOST_CELLS_IN_LANES = 1 << 23
 _WIDTH = PANEL_BYTES // 8
+_FEWEST_IN_LANES = max(_WIDTH // 8, 2)
 
 
 class Dtw(Measure):
-    prunes_by_query = True
+    prunes_by_query = leaves_samples = True
 
     def __init__(self, layout: Layout, normalize: bool, radius: float | None = None) -> None:
         super().__init__(layout, normalize)
@@ -67,6 +68,21 @@ class Dtw(Measure):
             part = slice(first, first + batch)
             warping.warp_pairs(left, i[part], right, j[part], self.radius, work, keys[part])
         return keys
+
+    def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
+        """Too few cases to fill the lanes meet many, so those go in the lanes."""
+        is_worth_it = len(left) >= _FEWEST_IN_LANES and len(left) * self.cells > tiles.DIRECT_WORK
+        if not (is_worth_it and self.fits_lanes(left) and self.fits_lanes(right)):
+            return super().compare_all(left, right)
+        panels = Panels(left.reshape(len(left), -1)).part(0, len(left))
+        sums = np.empty((len(right), len(panels) * _WIDTH))
+        with Scratch.borrow() as scratch:
+            warping.warp_block(right, panels, self.reach, self.lane_work(scratch)[1], sums)
+        return self.roots(sums[:, : len(left)].T.copy(), left, right)
+
+    @property
+    def block_cost(self) -> float:
+        return 2 * self.cells if self.cells <= _MOST_CELLS_IN_LANES else self.direct_cost
 
     def _long_pair(self, x: NDArray, y: NDArray, copies: NDArray, diagonals: NDArray) -> float:
         for rescale in False, True:

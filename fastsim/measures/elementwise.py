@@ -42,10 +42,7 @@ class DifferenceNorm(Measure):
     def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
         keys, held = np.empty((len(left), len(right))), Vectors(right.reshape(len(right), -1))
         held.sums(left.reshape(len(left), -1), 0, keys, blocks.difference, self.norm, self.p)
-        if blocks.take_roots(self.norm)(self.p, keys.reshape(-1)):
-            i, j = np.divmod(np.flatnonzero(np.isnan(keys)), len(right))
-            keys[i, j] = norm_of_pairs(left, i, right, j, self.p)
-        return keys
+        return self.roots(keys, left, right, self.p)
 
     @property
     def block_cost(self) -> float:

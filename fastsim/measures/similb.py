@@ -29,6 +29,7 @@ class SimilB(Measure):
         super().__init__(layout, normalize)
         self.stencil = Stencil.checked(scheme, spacing)
         self.stencil.require(layout.length)
+        self.direct_cost *= 3  # it takes three energies of each pair
 
     def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
         keys = np.empty(len(i))
