@@ -103,38 +103,44 @@ def pair_sums(combine: Kernel, norm: Norm, precision: str, triangular: bool) -> 
 def few_pair_sums(combine: Kernel, norm: Norm, by_twos: bool) -> Kernel:
     """`pair_sums` on float64 vectors as they lie: four of `left` meet one or two of `right`."""
     term, merge, _ = norm
-    step = 2 if by_twos else 1
+    # Unsigned indices spare each short vector the checks for negative ones.
+    zero, one, four, depth, step = map(np.uint64, (0, 1, 4, FEW_DEPTH, 1 + by_twos))
 
     def few_sums(left: NDArray, right: NDArray, p: float, out: NDArray) -> None:
-        last = len(left) - 1
-        for first in range(0, left.shape[1], FEW_DEPTH):
-            stop = min(first + FEW_DEPTH, left.shape[1])
-            for i0 in range(0, len(left), 4):
-                i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
-                x0, x1, x2, x3 = left[i0], left[i1], left[i2], left[i3]
-                out0, out1, out2, out3 = out[i0], out[i1], out[i2], out[i3]
-                for j in range(0, len(right), step):
-                    k = min(j + 1, len(right) - 1)
-                    y, z = right[j], right[k]
+        rows, columns, length = (
+            np.uint64(len(left)),
+            np.uint64(len(right)),
+            np.uint64(left.shape[1]),
+        )
+        for first in range(zero, length, depth):
+            stop, last = min(first + depth, length), rows - one
+            for i0 in range(zero, rows, four):
+                i1 = min(i0 + one, last)
+                i2 = min(i1 + one, last)
+                i3 = min(i2 + one, last)
+                for j in range(zero, columns if by_twos else one, step):
+                    k = min(j + one, columns - one)
                     a = b = c = d = e = f = g = h = 0.0
-                    for n in range(np.uint64(first), np.uint64(stop)):
-                        a = merge(a, term(combine(x0[n], y[n]), p))
-                        b = merge(b, term(combine(x1[n], y[n]), p))
-                        c = merge(c, term(combine(x2[n], y[n]), p))
-                        d = merge(d, term(combine(x3[n], y[n]), p))
+                    for n in range(first, stop):
+                        x0, x1, x2, x3 = left[i0, n], left[i1, n], left[i2, n], left[i3, n]
+                        y, z = right[j, n], right[k, n]
+                        a = merge(a, term(combine(x0, y), p))
+                        b = merge(b, term(combine(x1, y), p))
+                        c = merge(c, term(combine(x2, y), p))
+                        d = merge(d, term(combine(x3, y), p))
                         if by_twos:
-                            e = merge(e, term(combine(x0[n], z[n]), p))
-                            f = merge(f, term(combine(x1[n], z[n]), p))
-                            g = merge(g, term(combine(x2[n], z[n]), p))
-                            h = merge(h, term(combine(x3[n], z[n]), p))
+                            e = merge(e, term(combine(x0, z), p))
+                            f = merge(f, term(combine(x1, z), p))
+                            g = merge(g, term(combine(x2, z), p))
+                            h = merge(h, term(combine(x3, z), p))
                     if first:
-                        a, b = merge(a, out0[j]), merge(b, out1[j])
-                        c, d = merge(c, out2[j]), merge(d, out3[j])
-                        e, f = merge(e, out0[k]), merge(f, out1[k])
-                        g, h = merge(g, out2[k]), merge(h, out3[k])
+                        a, b = merge(a, out[i0, j]), merge(b, out[i1, j])
+                        c, d = merge(c, out[i2, j]), merge(d, out[i3, j])
+                        e, f = merge(e, out[i0, k]), merge(f, out[i1, k])
+                        g, h = merge(g, out[i2, k]), merge(h, out[i3, k])
                     if by_twos:
-                        out0[k], out1[k], out2[k], out3[k] = e, f, g, h
-                    out0[j], out1[j], out2[j], out3[j] = a, b, c, d
+                        out[i0, k], out[i1, k], out[i2, k], out[i3, k] = e, f, g, h
+                    out[i0, j], out[i1, j], out[i2, j], out[i3, j] = a, b, c, d
 
     return kernel(few_sums, combine, *norm, by_twos)
 
