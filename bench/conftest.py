@@ -1,5 +1,7 @@
 """Races fastsim against its peers in one run, and checks that their answers agree."""
 
+import cProfile
+import gc
 import os
 import timeit
 import tracemalloc
@@ -8,13 +10,17 @@ from pathlib import Path
 import limits
 import numpy as np
 import pytest
+from numba.core.registry import CPUDispatcher
 
 from fastsim.engine import scratch
 from fastsim.engine.pool import usable_cores
+from fastsim.jit import fft
 
 SHRINK = {"tiny": 200, "quick": 8, "full": 1}
 SECONDS = {"tiny": 0.0, "quick": 0.03, "full": 0.25}
 """How long to go on repeating each contestant."""
+CLOSE = 1.3
+"""A case that is not this many times as fast as its peer is profiled."""
 lines = []
 
 
@@ -86,6 +92,20 @@ def peak_bytes(function):
         tracemalloc.stop()
 
 
+def kernel_seconds(function):
+    """The least time that the calling thread spends in compiled loops, and in the FFT of those."""
+    kernels = {each.py_func.__code__ for each in gc.get_objects() if type(each) is CPUDispatcher}
+
+    def once():
+        with cProfile.Profile() as profile:
+            function()
+        entries = [entry for entry in profile.getstats() if entry.code in kernels]
+        of_fft = [entry for entry in entries if entry.code.co_filename == fft.__file__]
+        return [sum(entry.totaltime for entry in some) for some in (entries, of_fft)]
+
+    return min(once() for _ in range(5))
+
+
 @pytest.fixture
 def race(benchmark, size):
     """Times `ours` and each of `peers`, and gives `agree` our answer and each peer's.
@@ -118,6 +138,9 @@ def race(benchmark, size):
             memory=memory,
             first_call=first_call,
         )
+        # Only on one core does the profiler see all of the work.
+        if times and min(times.values()) < CLOSE * best and usable_cores() == 1:
+            benchmark.extra_info["kernels"] = kernel_seconds(ours)
         ratio = f"{min(times.values()) / best:7.2f}× {min(times, key=times.get)}" if times else ""
         target = f", target {notes['target']}×" if notes.get("target") else ""
         lines.append(f"{label:58}{best * 1e3:10.3f} ms {ratio}{target}")

@@ -61,6 +61,9 @@ def sections(machine, cases, one_core):
     def memory(case):
         return f"{case['memory'] / 2**20:.0f} MiB"
 
+    def profile(case):
+        return [duration(part) if part else "" for part in (case or {}).get("kernels", (0, 0))]
+
     targets = {label: case for label, case in cases.items() if case.get("target")}
     stored = {label: case for label, case in cases.items() if label.startswith("Stored")}
     losses = {
@@ -102,8 +105,18 @@ def sections(machine, cases, one_core):
             ],
         ),
         "losses": table(
-            ["Job", "Time", "Peer", "Ratio"],
-            [[label, duration(c["min"]), peer(c), times(c)] for label, c in losses.items()],
+            ["Job", "Time", "Peer", "Its time", "Ratio", "In kernels", "In the FFT"],
+            [
+                [
+                    label,
+                    duration(c["min"]),
+                    peer(c),
+                    duration(c["peers"][peer(c)]),
+                    times(c),
+                    *profile(one_core.get(label)),
+                ]
+                for label, c in losses.items()
+            ],
         ),
         "stored": table(
             ["Source", "Throughput", "Peak memory", "Against the same in memory"],

@@ -101,6 +101,7 @@ def main():
         for name in names:
             subparser.add_argument(name)
     commands.choices["save"].add_argument("--one-core", action="store_true", help="needs Linux")
+    commands.choices["save"].epilog = "Other options go to pytest, such as --size full or -k dtw."
     arguments, options = parser.parse_known_args()
     if arguments.command == "save":
         return save(arguments.name, options, one_core=arguments.one_core)

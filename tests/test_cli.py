@@ -245,3 +245,19 @@ def test_delay_refuses_a_file_with_missing_rows(run):
     assert (result.code, "0.99 to 1.5" in result.err) == (2, True)
     assert run("delay a.csv b.csv --rate 100").code == 0
     assert run("delay a.csv b.csv --column level --column nope --rate 100").code == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("pairwise log.csv --param condensed=true", "no parameter"),
+        ("pairwise gap.csv", "Series 'b' of gap.csv has a gap (nan) at index 1"),
+        ("bench --column flow", "FILE"),
+        ("bench complex.npy", "complex.npy is complex"),
+    ],
+)
+def test_refusals_name_their_cause(run, line, cause):
+    Path("gap.csv").write_text("a,b\n1.5,2\n0.5,\n3.5,1\n")
+    np.save("complex.npy", NOISE + 0j)
+    result = run(line)
+    assert (result.code, result.out, cause in result.err) == (2, "", True)

@@ -452,6 +452,8 @@ def test_errors_in_common(call, arguments, error, message):
         (lambda: fs.gram(SET, kernel="manhattan"), ValueError, "kernel.*rbf"),
         (lambda: fs.neighbors(SET, k=6), ValueError, "k=6"),
         (lambda: fs.neighbors(SET, k=1.0), TypeError, "k must"),
+        (lambda: fs.gram(SET, metric="linear"), TypeError, "kernel="),
+        (lambda: fs.neighbors(SET, 3), TypeError, "k="),
         (lambda: fs.pairwise(SET, SET, condensed=True), ValueError, "condensed"),
         (lambda: fs.pairwise(SET, out=np.empty((6, 5))), ValueError, "out.*shape"),
         (lambda: fs.pairwise(X := np.eye(3), out=X), ValueError, "overlaps"),

@@ -312,3 +312,40 @@ def test_a_series_on_one_line(save):
 
 def test_two_field_times_give_no_rate(save):
     assert fs.load(save("time,a\n00:00,1.5\n00:01,2.5\n00:02,1.5\n")).rate is None
+
+
+@pytest.mark.parametrize(
+    ("name", "rate"),
+    [("Zeit (s)", 2), ("ZEIT", 2), ("Temps [ms]", 2000), ("时间", 2), ("Messdauer (ms)", 2000)],
+)
+def test_time_in_another_language(save, name, rate):
+    recording = fs.load(save(f"{name};Wert\n0,0;3,5\n0,5;1,5\n1,0;2,5\n"))
+    assert (recording.data.tolist(), recording.rate) == ([3.5, 1.5, 2.5], rate)
+
+
+@pytest.mark.parametrize("name", ["Temps", "Latency (ms)"])
+def test_an_uneven_column_with_such_a_name_is_a_signal(save, name):
+    assert fs.load(save(f"{name},b\n1.0,3.5\n1.1,1.5\n9.0,2.5\n")).channels == (name, "b")
+
+
+def test_the_lone_header_of_pandas_is_not_taken_for_a_sample(save):
+    for below in "0.5377161291209432\n1.8338850145950865\n", "2.5\n3.0\n":
+        with pytest.raises(ValueError, match="pandas"):
+            fs.load(save("0\n" + below))
+    assert fs.load(save("0\n0.099833417\n0.198669331\n")).data[0] == 0
+    assert fs.load(save("0\n0.5377161291209432\n1\n")).data[0] == 0
+
+
+@pytest.mark.parametrize("name", ["cut.wav", "cut.aiff"])
+def test_truncated_audio_is_refused(tmp_path, name):
+    soundfile.write(path := tmp_path / name, np.zeros(1000), 8000)
+    path.write_bytes(path.read_bytes()[:-1000])
+    with pytest.raises(ValueError, match="truncated: it ends at sample 500"):
+        fs.load(path)
+
+
+def test_a_wav_from_a_pipe_is_read_to_its_end(tmp_path):
+    soundfile.write(path := tmp_path / "piped.wav", np.zeros(1000), 8000)
+    content = path.read_bytes()
+    path.write_bytes(content[:4] + 4 * b"\xff" + content[8:40] + 4 * b"\xff" + content[44:])
+    assert fs.load(path).data.shape == (1000,)

@@ -75,7 +75,9 @@ def bench(
     samples: Annotated[
         int, Option(metavar="N", min=_LEAST, help="The most samples to use.")
     ] = 4_000_000,
-    column: options.Column = None,
+    column: Annotated[
+        str | None, Option(metavar="NAME", help="The column or channel, by name or number from 0.")
+    ] = None,
     decimal: options.Decimal = None,
     workers: options.Workers = None,
     json: options.Json = False,
@@ -91,20 +93,30 @@ def bench(
     import numpy as np
 
     from ..engine.checks import allocate
+    from ..engine.pool import Pool
     from .outputs import Outputs
     from .report import Report, Table
 
     outputs = Outputs([file] if file else [], json, output, None)
+    threads = Pool(workers).workers
+    if not file and (column or decimal):
+        raise ValueError("--column and --decimal say how to read FILE, but none is given.")
     if file:
-        [recording] = inputs.read("subsequence", [file], column, None, decimal)
+        [recording] = inputs.read(
+            "subsequence", [file], [column] if column else None, None, decimal
+        )
         inputs.require_one_channel(file, recording)
         series = np.asarray(recording.data[:samples])
+        if series.dtype.kind == "c":
+            raise ValueError(f"{file} is complex, and these jobs take real samples.")
         if len(series) < _LEAST:
             raise ValueError(f"{file} has {len(series)} samples, and this needs at least {_LEAST}.")
     else:
         series = allocate((samples,), float, "Lower --samples.")
         np.random.default_rng(0).standard_normal(out=series).cumsum(out=series)
-    note("The first run compiles for about half a minute. Later runs do not.")
+    note(
+        f"Timing {len(series):,} samples on {threads} thread(s). Compiling, if needed, comes first."
+    )
     names, amounts, units, calls = zip(*_jobs(series, workers=workers), strict=True)
     seconds = np.array([_best_seconds(call) for call in calls])
     rates = np.array(amounts) / seconds / 1e6

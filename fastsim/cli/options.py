@@ -39,6 +39,9 @@ Output = Annotated[
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw a .png, .svg, .pdf or .jpg.")]
 
 _OPTIONS = {
+    "condensed",
+    "out",
+    "progress",
     "k",
     "metric",
     "normalize",
@@ -67,7 +70,7 @@ def parse_params(params: list[str] | None) -> dict[str, Any]:
             raise ValueError(f"--param takes KEY=VALUE, such as p=3, not {param!r}.")
         if key.strip() in _OPTIONS:
             raise ValueError(
-                f"{key.strip()} is no parameter of a measure. See --help for its option."
+                f"{key.strip()} is no parameter of a measure. See --help for the options."
             )
         values[key.strip()] = parse_value(value.strip())
     return values

@@ -1,7 +1,7 @@
 """`fastsim pairwise`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -10,14 +10,25 @@ import fastsim as fs
 from . import inputs, options
 from .application import app, note, shows_progress
 
+if TYPE_CHECKING:
+    from ..io import Recording
 
-def _unpadded(cases: Any) -> Any:
+
+def _unpadded(path: Path, cases: "Recording") -> Any:
     """The cases without the gaps that pad the shorter ones to one length."""
     import numpy as np
 
-    if cases.ndim != 2 or not np.isnan(cases[:, -1]).any():
-        return cases
-    return [case[: len(case) - np.argmin(np.isnan(case)[::-1])] for case in cases]
+    from ..engine.series import gap_error
+
+    if cases.data.ndim != 2 or not isinstance(cases.data, np.ndarray):
+        return cases.data
+    is_padded = np.isnan(cases.data[:, -1]).any()
+    series = [case[: len(case) - np.argmin(np.isnan(case)[::-1])] for case in cases.data]
+    for name, case in zip(cases.channels, series, strict=True):
+        if not np.isfinite(case).all():
+            advice = "Fill it, or leave that series out."
+            raise gap_error(f"Series {name!r} of {path}", case[None], 1, advice)
+    return series if is_padded else cases.data
 
 
 @app.command()
@@ -67,7 +78,7 @@ def pairwise(
     has_labels = cases.labels is not None
     note(f"{len(names)} series of {length} samples" + (", after a label." if has_labels else "."))
     matrix = fs.pairwise(
-        _unpadded(cases.data),
+        _unpadded(collection, cases),
         None,
         metric,
         normalize=normalize,

@@ -30,6 +30,11 @@ class Cases:
             self.count, self.channels = len(self._series), channels[0]
             self.lengths = sorted({each.length for each in self._series})
         else:
+            if np.isscalar(data):
+                raise TypeError(
+                    f"{name} must be a collection of series, not {data!r:.40}. "
+                    "Name options such as metric= and k=."
+                )
             if not is_stored(data):
                 data = as_numbers(data, name)
             shape, self.dtype = tuple(data.shape), np.dtype(data.dtype)

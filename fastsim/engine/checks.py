@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+_NO_DURATIONS = "k", "keep", "n_neighbors", "workers", "channel", "seed"
+
 
 def count(name: str, value: Any, least: float = 1) -> int:
     """A whole number, such as a count of samples."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
-        hint = " If that is in seconds, pass round(seconds * rate)." * isinstance(value, float)
+        may_be_seconds = isinstance(value, float) and name not in _NO_DURATIONS
+        hint = " If that is in seconds, pass round(seconds * rate)." * may_be_seconds
         raise TypeError(f"{name} must be an integer, not {value!r}.{hint}")
     if value < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")

@@ -1,5 +1,6 @@
 """Audio files, read a block at a time."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from .recording import Recording
 
 _FINER_THAN_FLOAT32 = ("PCM_32", "DOUBLE")
 _LONGEST_OGG_PAGE = 255 * 2048
+_SIZES = re.compile(r"(?:data|SSND) : (\d+) \(should be (\d+)\)")  # in libsndfile's log
+_OPEN_ENDED = 0x7F000000  # bytes; programs that write to a pipe declare about 2 or 4 GB
 
 
 class Audio(LazySeries):
@@ -47,6 +50,12 @@ def read(path: Path, column: columns.Columns) -> Recording:
         raise ValueError("It holds no samples.")
     if info.frames == np.iinfo(np.int64).max:
         raise ValueError("Its header gives no length, as when written to a pipe. Save it anew.")
+    declared, present = map(int, next(iter(_SIZES.findall(info.extra_info)), (0, 0)))
+    if present + 1 < declared < _OPEN_ENDED:
+        raise ValueError(
+            f"It is truncated: it ends at sample {info.frames}, {present / declared:.0%} of what "
+            "its header declares. Copy it again, or save what is there anew."
+        )
     names = columns.numbered(info.channels)
     chosen = columns.find(column, [names], range(info.channels))
     data = Audio(path.absolute(), chosen, info.frames, info.subtype)

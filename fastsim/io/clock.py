@@ -24,6 +24,10 @@ _SECONDS_IN = {
     for unit in units.split()
 }
 _TIME = re.compile(r"(elapsed ?)?(date ?time|time ?stamp|time|date|epoch|elapsed|ts?)\b ?(.*)")
+_FOREIGN_TIME = re.compile(
+    r"(zeit|zeitstempel|temps|tiempo|tempo|tijd|tid|aika|czas|čas|время|时间|時間|시간)\b ?(.*)"
+)
+_BRACKETED = re.compile(r"[(\[]\s*(\w+)\s*[)\]]$")
 _COUNTERS = ("index", "idx", "sample", "samples", "row", "n", "no", "frame", "unnamed 0")
 _DATES = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%b %d, %Y"),
@@ -77,6 +81,19 @@ def _unit(layout: Layout, column: int, word: str, unit: str) -> float | None:
     return next((each for each in (1e-9, 1e-6, 1e-3) if 1e9 < first * each < 4e9), 1.0)
 
 
+def _by_steps(layout: Layout, numeric: list[int]) -> Clock | None:
+    """A first column that rises evenly, and is called time in another language or has its unit."""
+    column = next((at for at in numeric if not is_counter(layout, at)), numeric[0])
+    name, values = layout.headers[0][column], np.array(layout.numbers(column))
+    if len(values) < 3 or not _step(values):
+        return None
+    if match := _FOREIGN_TIME.fullmatch(_words(name)):
+        return Clock([column], _unit(layout, column, match[1], match[2].removeprefix("in ")))
+    if (match := _BRACKETED.search(name)) and match[1] in _SECONDS_IN:
+        return Clock([column], _SECONDS_IN[match[1]], is_named=False)
+    return None
+
+
 def find(layout: Layout) -> Clock | None:
     if dates := [column for column, kind in enumerate(layout.kinds) if kind == "date"]:
         has_time = {at: any(":" in row[at] for row in layout.sample) for at in dates}
@@ -95,6 +112,8 @@ def find(layout: Layout) -> Clock | None:
                 continue  # a temperature
         if match and len(steps := _steps(layout, column)) and steps.min() >= 0 < steps.max():
             return Clock([column], _unit(layout, column, match[2], match[3].removeprefix("in ")))
+    if layout.has_header and len(numeric) > 1 and (clock := _by_steps(layout, numeric)):
+        return clock
     is_table = not layout.has_header and len(numeric) > 1 and len(layout.sample) > 7
     if is_table and _step(np.array(layout.numbers(0))):
         return Clock([0], is_named=False)

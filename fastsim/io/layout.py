@@ -86,7 +86,10 @@ def _head(path: Path) -> tuple[list[str], bool]:
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         for line in file:
             if not text and "\0" in line:
-                raise ValueError("This is not UTF-8 text. Save it as CSV UTF-8, .npy, WAV or FLAC.")
+                raise ValueError(
+                    "This is not UTF-8 text, nor another format that can be read. "
+                    "Save it as CSV UTF-8, .npy, WAV or FLAC."
+                )
             text += line
             if line.strip() and not _is_comment(line):
                 lines, cells = lines + 1, cells + len(line) // 10
@@ -214,6 +217,17 @@ def _decimal_comma(cells: list[str], separator: str) -> bool:
     return bool(commas)
 
 
+def _refuse_pandas_header(cells: list[str]) -> None:
+    """pandas calls an unnamed column 0. Python writes a sample of 0 as 0.0, and others like so."""
+    if not any(re.fullmatch(r"-?\d+", cell) for cell in cells) and any(
+        re.fullmatch(r"-?\d+\.0|-?[0.]*[1-9][\d.]{16,}", cell) for cell in cells
+    ):
+        raise ValueError(
+            "Its first line, 0, may be a sample, or the name that pandas gives a column. "
+            "Write a sample as 0.0, or delete the name."
+        )
+
+
 def _filled(row: list[str]) -> int:
     return max((at + 1 for at, cell in enumerate(row) if cell), default=0)
 
@@ -253,6 +267,8 @@ def inspect(path: Path, decimal: str | None = None) -> Layout:
     headers = [(names + [""] * len(kinds))[: len(kinds)] for names in headers or [[]]]
     headers[0] = [name or str(column) for column, name in enumerate(headers[0])]
     cells = _numbers(sample, kinds)
+    if len(kinds) == 1 and not has_header and lines[0] == "0":
+        _refuse_pandas_header(cells[1:])
     if not (decimal or any("," in cell or "." in cell for cell in cells)):
         cells += _numbers(_later_marks(path, skipped, separator), kinds)
     comma = decimal == "," if decimal else _decimal_comma(cells, separator)

@@ -10,6 +10,12 @@ from ..engine import checks
 from . import dot, elastic, elementwise, mahalanobis, multivariate, similb
 from .base import Layout, Measure
 
+_MEANT = {
+    "metric": " gram takes its name as kernel=.",
+    "kernel": " Only gram takes kernel=; the other calls take metric=.",
+    "n_jobs": " The threads are workers=.",
+}
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -32,6 +38,7 @@ class Metric:
                 takes = ", ".join(self.parameters) or "no parameters"
                 raise TypeError(
                     f"{self.name} does not take {name}={value!r:.40}. It takes {takes}."
+                    + _MEANT.get(name, "")
                 )
         return self.build(layout, checks.flag("normalize", normalize), **params)
 
