@@ -214,6 +214,8 @@ def track_delay(
         The samples of `x` in each estimate.
     hop
         The samples from one window to the next. The default is half a window.
+    workers
+        The most threads to use. Short windows take fewer, since more would slow them down.
 
     Returns
     -------

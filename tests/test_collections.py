@@ -186,6 +186,27 @@ def test_condensed_across_several_blocks_of_columns(dtype, step):
     assert_allclose(out, pdist(X), rtol=1e-6)
 
 
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+def test_a_twin_beside_a_flat_case_loses_the_tie(metric):
+    rng = np.random.default_rng(0)
+    Y = rng.normal(size=(16_000, 63))
+    Y[-1], Y[-2], X = Y[0], 0, Y[0] + 0.1 * rng.normal(size=(20, 63))
+    assert not fs.neighbors(X, Y, metric).index.any()
+
+
+def test_a_twin_among_unequal_lengths_loses_the_tie():
+    rng = np.random.default_rng(0)
+    Y = list(rng.normal(size=(1100, 60)))
+    Y[-1], Y[1], X = Y[0], Y[1][:55], Y[0] + 0.1 * rng.normal(size=(100, 60))
+    assert not fs.neighbors(X, Y, "dtw", radius=8).index.any()
+
+
+def test_a_dot_product_that_overflows_keeps_its_sign(path):
+    X = np.random.default_rng(0).normal(size=(9, 64))
+    assert_array_equal(fs.gram(X * 1e160, kernel="sigmoid"), np.sign(X @ X.T))
+    assert_array_equal(fs.gram(X * 1e160, kernel="linear"), np.sign(X @ X.T) * np.inf)
+
+
 def test_whitening_deeper_than_one_pass():
     rng = np.random.default_rng(0)
     factor, (X, Y) = rng.normal(size=(300, 300)), walks(2, 70, 300)

@@ -107,3 +107,20 @@ def test_a_worker_that_ends_during_a_search(tmp_path):
         assert round(fs.delay(lazy[40:], lazy, max_lag=99).lag) == 40
         cases = lazy.reshape(-1, 100)[:1200]
         assert_array_equal(fs.neighbors(cases).index, fs.neighbors(cases.compute()).index)
+
+
+@pytest.mark.parametrize("kind", [float, complex])
+def test_a_short_delay_is_the_same_as_in_memory(kind):
+    parts = np.random.default_rng(0).standard_normal((2, 2540)).cumsum(axis=1)
+    source = parts[0] + 1j * parts[1] if kind is complex else parts[0]
+    x, y = source[40:] + np.sin(np.arange(2500) ** 2), source[:-40]
+    got = fs.delay(da.from_array(x, 700), da.from_array(y, 900))
+    np.testing.assert_allclose(got.curve, fs.delay(x, y).curve, atol=1e-9)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "correlation", "dtw"])
+def test_a_twin_in_a_small_last_chunk_loses_the_tie(metric):
+    rng = np.random.default_rng(0)
+    Y = rng.normal(size=(303, 100))
+    Y[-1], X = Y[0], Y[0] + 0.1 * rng.normal(size=(200, 100))
+    assert not fs.neighbors(X, da.from_array(Y, (300, 100)), metric).index.any()

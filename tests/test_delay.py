@@ -458,3 +458,16 @@ def test_similb_ignores_vanishing_denominators():
     x, y = (np.exp(-((np.arange(128) - at) ** 2) / 18) for at in (60, 62.3))
     assert fs.delay(x, y, method="similb").lag == pytest.approx(2.3, abs=0.05)
     assert round(fs.delay(P, P2, method="similb").lag) == 2
+
+
+@pytest.mark.parametrize("length", [500, 2000])
+def test_weak_crosstalk_does_not_win_in_short_signals(length):
+    source = signal.sosfilt(signal.butter(4, 0.2, output="sos"), noise(length + 200))[100:]
+    x, y = (cut / source.std() + 0.05 * noise(length, 1) for cut in cuts(source, 100))
+    assert fs.delay(x, y).lag == pytest.approx(100, abs=0.1)
+
+
+def test_lags_at_the_very_edge_of_the_overlap():
+    for seed in range(60):
+        x, y = np.random.default_rng(seed).standard_normal((2, 1000))
+        assert not fs.delay(x, y, max_lag=(-1005, -998)).found

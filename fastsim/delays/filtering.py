@@ -22,10 +22,8 @@ def apply_response(curve: NDArray, response: NDArray, part: slice, pool: Pool) -
     length = len(response) if curve.dtype.kind == "c" else 2 * (len(response) - 1)
     out, half = np.empty(part.stop - part.start, curve.dtype), length // 2
     size = (4 if len(out) > 8 * length else 2) * length
-    circular, hop = (
-        fft.inverse(response[None], np.empty((1, length), curve.dtype))[0],
-        size - length,
-    )
+    circular = fft.inverse(response[None], np.empty((1, length), curve.dtype))[0]
+    hop = size - length
     taps = np.concatenate((circular[half:], circular[:half])) * _taper(length, size)
 
     def task(start: int, stop: int, scratch: Scratch) -> None:

@@ -18,7 +18,8 @@ from .spectra import SHORT, Spectra
 _FEW_BINS = 512
 _CLEAR = 1.6  # times the threshold
 _DECISIVE = 3.0  # times the threshold: evidence beyond which no other candidate is tried
-_SAME_PEAK = 0.2  # samples, and radians
+_SAME_PEAK = 0.2  # the change in lag plus that in the phasor, within which a proof still holds
+_SMOOTH = 2048  # samples; with fewer, a z-score can jump between lags so near
 _REPEAT = 1.005  # a peak outside the range that is no higher than this may be a mere repeat
 _AT_AN_END = 2.0  # times the threshold: what a short stretch needs, to speak for the whole
 _ODDS, _HEIGHT = 100.0, 1.25  # by either of which an inverted peak must beat the positive one
@@ -81,7 +82,7 @@ class Judge:
                 return z
         spectra = self.view(peak.lag)
         z = evidence.z_score(spectra, peak)
-        if z > self.decisive:
+        if z > self.decisive and spectra.length >= _SMOOTH:
             self._proven.append((peak, z))
         if z < enough and spectra.count < spectra.total:
             spectra.complete(self.pool.quiet())
@@ -137,7 +138,7 @@ class Judge:
         weighed = None
         if len(samples) == 2 and self.polarity == "auto" and -heights[samples[-1]] > 0.6 * height:
             inverted, depth = best(-1)
-            if depth > height:
+            if depth > max(height, 0):
                 weighed = weigh(inverted)
                 lead = weighed[1].snr ** 2 * (1 - (height / depth) ** 2) / 2
                 if depth > _HEIGHT * height or lead > math.log(_ODDS):

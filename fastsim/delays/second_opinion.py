@@ -7,7 +7,6 @@ correlation too, and takes the better answer.
 from . import methods, overlaps, weighted, weights
 from .correlation import correlate
 from .judge import Judge
-from .lag_range import LagRange
 from .methods import Estimate
 from .peaks import Curve, Peak
 from .student import STRONG
@@ -17,7 +16,6 @@ _MOST_IN_TIME = 1 << 17  # samples, for the test that holds a whole overlap
 _MOST_PEARSON = 1 << 27  # samples times lags
 _PREDICTABLE = 1e-3  # of a signal's power, left after whitening
 _ALMOST = 0.75  # of the threshold: evidence that is still worth more than the plain peak
-_NEARBY, _NOISY = 15, 0.7  # lags, and an r among them that is well short of STRONG
 _CLEAN, _EXACT = 0.98, 0.9999  # scores
 
 
@@ -36,10 +34,6 @@ def second_opinion(first: Estimate, curve: Curve, coarse: Peak, z: float, judge:
     is_tonal = not first.found and weighted.is_mostly_tones(judge)
     if can_pearson:
         plain = overlaps.band_passed(x, y, options.band)
-        if first.found and z > judge.decisive and not is_noiseless:
-            near = LagRange(round(first.lag), round(first.lag)).widened(_NEARBY)
-            if abs(overlaps.pearson_curve(*plain, near, pool.quiet())[0]).max() < _NOISY:
-                return first
         second = methods.by_pearson(curve.span, Judge(plain, plain, options, pool, in_time=True))
     elif not (is_tonal or in_time):
         return first

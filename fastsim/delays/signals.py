@@ -134,7 +134,8 @@ class Signal:
         moments, taps = np.zeros((order + 1, order + 1)), np.empty(order + 1)
         held, starts = self._pieces()
         # One read is quicker than several, unless it must pass over much between the pieces.
-        reads = [starts] if self.length <= _ONE_READ else [[start] for start in starts]
+        is_near = self.length <= _ONE_READ and held is self
+        reads = [starts] if is_near else [[start] for start in starts]
         with Scratch.borrow() as scratch:
             for some in reads:
                 rows = held.read_parts(some[0], some[-1] + _FIT_LENGTH, math.nan, scratch)

@@ -35,7 +35,8 @@ def in_time(
         pair[1] = turned.real, turned.imag
     else:
         pair[1] *= phase.real
-    (u, v), count = _unit(pair), pair.shape[2]
+    u, v = pair = _unit(pair)
+    count = pair.shape[2]
     r = min(float(np.vdot(u, v)), 1.0)
     if count < 3 or r <= 0:
         return False, Precision(math.inf, 0.0)

@@ -49,9 +49,8 @@ def _splice_shares(size: int) -> tuple[NDArray, NDArray]:
     offsets = np.abs(np.arange(-(size // 4), size // 4 + 1))
     power = np.abs(fft.forward(grid(size, False).window[None])) ** 2
     overlaps = fft.inverse(power.astype(complex), np.empty((1, size)))[0, offsets]
-    return np.sin(
-        np.pi / 2 * np.minimum(4 - 16 * offsets / size, 1)
-    ) ** 2, overlaps.max() / overlaps
+    shares = np.sin(np.pi / 2 * np.minimum(4 - 16 * offsets / size, 1)) ** 2
+    return shares, overlaps.max() / overlaps
 
 
 def _splice_segments(curve: Curve, response: NDArray, spectra: Spectra) -> None:

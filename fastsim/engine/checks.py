@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-_NO_DURATIONS = "k", "keep", "n_neighbors", "workers", "channel", "seed"
+_NO_DURATIONS = "k", "keep", "n_neighbors", "workers", "channel", "copies", "count", "per_class"
 
 
 def count(name: str, value: Any, least: float = 1) -> int:

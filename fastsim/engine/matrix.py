@@ -1,6 +1,5 @@
 """Walks the pairs of two collections in blocks, and keeps every distance or only the nearest."""
 
-import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..jit import brackets, nearest, samples
 from ..jit.brackets import LOW
+from ..jit.compiler import Kernel
 from ..jit.lanes import whole_lanes
 from . import tiles
 from .cases import Cases
@@ -44,6 +44,8 @@ class Rows(Protocol):
 
     has_fast_path: bool
     tolerance: float
+    slack: float
+    """How far `block` may differ from `keys`, relatively. Only `keys` can settle a tie."""
 
     def columns(self, count: int) -> int:
         """How many columns the bounds on `count` of the grid's cases need, to fill whole lanes."""
@@ -84,8 +86,8 @@ def _block_shape(cases: Cases, grid: Grid) -> tuple[int, int]:
     cells = tiles.tile_length(cases.count * grid.count, 1, 0, grid.cost)
     columns = min(whole_lanes(min(grid.count, max(cells // 4, 1))), _MOST_COLUMNS)
     size = cases.channels * cases.lengths[-1]
-    stretch = 4 if grid.count < _THIN else 1
-    rows = min(cells // min(columns, grid.count), max(tiles.TILE_LENGTH * stretch // size, 16))
+    stretch, fewest = (4, 4) if grid.count < _THIN else (1, 16)
+    rows = min(cells // min(columns, grid.count), max(tiles.TILE_LENGTH * stretch // size, fewest))
     return max(rows - rows % 4, 1), columns
 
 
@@ -96,7 +98,7 @@ def _column_spans(first: int, total: int, step: int) -> Iterator[tuple[int, int]
 
 
 def block_keys(rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> NDArray:
-    """The keys of `count` rows with the grid's cases from `first` to `last`, in a scratch array."""
+    """The keys of `count` rows with the grid's cases from `first` to `last`, until the next."""
     if not rows.has_fast_path:
         return rows.block(first, last)
     bounds = scratch.array("bounds", (2, count, rows.columns(last - first)))
@@ -176,10 +178,13 @@ def rule_out_diagonal(block: NDArray, offset: int | None) -> None:
         block[..., rows, rows + offset] = np.nan
 
 
-def _shortlist(bounds: NDArray, count: int, best: Best, scratch: Scratch) -> NDArray:
-    pairs = scratch.array("pairs", (2, bounds.shape[1] * count), np.int64)
+def _shortlist(
+    kernel: Kernel, values: NDArray, how: tuple, best: Best, scratch: Scratch
+) -> NDArray:
+    """The (query, case) pairs that one of `jit.nearest`'s kernels finds may enter `best`."""
+    pairs = scratch.array("pairs", (2, math.prod(values.shape[-2:])), np.int64)
     trial = np.empty(best.keys.shape[1]), np.empty(best.keys.shape[1], np.int64)
-    return pairs[:, : nearest.shortlist(bounds, count, tuple(best), trial, pairs)]
+    return pairs[:, : kernel(values, *how, tuple(best), trial, pairs)]
 
 
 def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: int | None) -> None:
@@ -194,13 +199,16 @@ def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: int
             if rows.has_fast_path:
                 bounds = scratch.array("bounds", (2, stop - start, rows.columns(last - first)))
                 rows.bracket(first, bounds, mine, diagonal)
-                i, j = _shortlist(bounds, last - first, mine, scratch)
-                j += first
-                nearest.offer_all(i, j, rows.keys(i, j), *mine)
+                i, j = _shortlist(nearest.shortlist, bounds, (last - first,), mine, scratch)
+                keys = rows.keys(i, j + first)
             else:
-                keys = rows.block(first, last)
-                rule_out_diagonal(keys, diagonal)
-                nearest.offer_block(keys, False, first, *mine)
+                block = rows.block(first, last)
+                rule_out_diagonal(block, diagonal)
+                i, j = _shortlist(
+                    nearest.shortlist_block, block, (False, rows.slack), mine, scratch
+                )
+                keys = rows.keys(i, j + first) if rows.slack else block[i, j]
+            nearest.offer_all(i, j + first, keys, *mine)
 
     pool.run(task, spans(queries.count, height), unit="cases")
 
@@ -209,33 +217,31 @@ def nearest_to_grid(cases: Cases, grid: Grid, best: Best, pool: Pool) -> None:
     """Find the best of many `cases` for each of the few queries that the grid holds."""
     height, width = _block_shape(cases, grid)
 
-    def candidates(rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> NDArray:
-        bounds = scratch.array("bounds", (2, count, rows.columns(last - first)))
-        rows.bracket(first, bounds)
-        by_query = scratch.array("by query", (2, last - first, whole_lanes(count)))
-        by_query[:, :, :count] = bounds[:, :, : last - first].transpose(0, 2, 1)
+    def candidates(rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> tuple:
         # The worst key so far only ever falls, so it is safe to read while others merge.
         known = Best.empty(last - first, best.keys.shape[1])
         known.indices[:] = best.indices[first:last, :1]
         known.keys[:] = best.keys[first:last, :1]
-        return _shortlist(by_query, count, known, scratch)
+        if rows.has_fast_path:
+            bounds = scratch.array("bounds", (2, count, rows.columns(last - first)))
+            rows.bracket(first, bounds)
+            by_query = scratch.array("by query", (2, last - first, whole_lanes(count)))
+            by_query[:, :, :count] = bounds[:, :, : last - first].transpose(0, 2, 1)
+            query, case = _shortlist(nearest.shortlist, by_query, (count,), known, scratch)
+            return query, case, rows.keys(case, query + first)
+        block = rows.block(first, last)
+        query, case = _shortlist(nearest.shortlist_block, block, (True, rows.slack), known, scratch)
+        return query, case, rows.keys(case, query + first) if rows.slack else block[case, query]
 
-    def task(start: int, stop: int, scratch: Scratch) -> list[Callable[[], None]]:
-        rows = grid.rows(cases, start, stop, scratch)
-        offers: list[Callable[[], None]] = []
+    def task(start: int, stop: int, scratch: Scratch) -> list:
+        rows, found = grid.rows(cases, start, stop, scratch), []
         for first, last in _column_spans(0, grid.count, width):
-            if rows.has_fast_path:
-                query, case = candidates(rows, stop - start, first, last, scratch)
-                found = query + first, case + start, rows.keys(case, query + first)
-                offers.append(functools.partial(nearest.offer_all, *found, *best))
-            else:
-                heaps = best.keys[first:last], best.indices[first:last]
-                block = rows.block(first, last)
-                offers.append(functools.partial(nearest.offer_block, block, True, start, *heaps))
-        return offers
+            query, case, keys = candidates(rows, stop - start, first, last, scratch)
+            found.append((query + first, case + start, keys))
+        return found
 
-    def collect(offers: list[Callable[[], None]]) -> None:
-        for offer in offers:
-            offer()
+    def collect(found: list) -> None:
+        for each in found:
+            nearest.offer_all(*each, *best)
 
     pool.run(task, spans(cases.count, height), collect, "cases")

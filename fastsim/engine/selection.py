@@ -94,8 +94,6 @@ class Selector:
 
     def thinned(self, candidates: Candidates) -> Candidates:
         """Without those that k others rule out, whatever comes before or after. Thread-safe."""
-        if self.k == 1 and len(candidates.start) > 1:
-            return candidates.take((candidates.low <= candidates.high.min()).nonzero()[0])
         if self.k is None or len(candidates.start) < _MANY:
             return candidates
         firsts = np.arange(candidates.start[0], candidates.start[-1] + 1, 2 * self._exclusion)
@@ -137,8 +135,8 @@ class Selector:
     def _keep_best(self, candidates: Candidates) -> None:
         """Exclusion cannot touch the first pick, so each better window lowers the limit at once."""
         if len(candidates.start):
-            candidates = self.thinned(candidates)
-            candidates.refine(candidates.low < self.limit, self._compute)
+            may_win = (candidates.low < self.limit) & (candidates.low <= candidates.high.min())
+            candidates.refine(may_win, self._compute)
             best = int(candidates.low.argmin())
             if (key := float(candidates.low[best])) < self.limit:
                 self.limit, self._picks = key, [candidates.take(slice(best, best + 1))]

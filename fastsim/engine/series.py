@@ -74,7 +74,8 @@ def copy_as_rows(block: NDArray, rows: NDArray, parts: int) -> None:
     else:
         rows[..., 0::2, :], rows[..., 1::2, :] = np.real(values), np.imag(values)
     if values is not block:
-        rows[..., 0::parts, :][np.ma.getmaskarray(block).reshape(values.shape)] = np.nan
+        for part in range(parts):
+            rows[..., part::parts, :][np.ma.getmaskarray(block).reshape(values.shape)] = np.nan
 
 
 def gap_error(name: str, rows: NDArray, parts: int, advice: str) -> ValueError:

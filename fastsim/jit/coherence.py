@@ -1,6 +1,5 @@
 """The maximum-likelihood weights, from the coherence in bands of several widths."""
 
-import numpy as np
 from numpy.typing import NDArray
 
 from .compiler import inline, kernel
@@ -99,7 +98,7 @@ def likelihood_weights(
     # The first pass asks whether any band differs from the rest. If none does, all weigh the same.
     for take in (False, True):
         level = 0.0 if take else sums[_RE, -1] / maximum(free, 1.0)
-        found, reach, last = 0.0, np.int64(_FIRST_REACH), 0
+        found, reach, last = 0.0, min(_FIRST_REACH, size), 0
         while last < size:
             more = _take_bands(bins, sums, reach, level, chance, take)
             found, reach, last = found + more, _wider(reach, size), reach

@@ -33,18 +33,46 @@ def offer_all(i: NDArray, j: NDArray, values: NDArray, keys: NDArray, indices: N
         offer(keys[i[pair]], indices[i[pair]], values[pair], j[pair])
 
 
+@inline
+def _copy_heap(heaps: tuple[NDArray, NDArray], query: int, trial: tuple[NDArray, NDArray]) -> None:
+    """The cases to come lie after all in the heap, and so lose a tie with them."""
+    for slot in range(len(trial[0])):
+        trial[0][slot] = heaps[0][query, slot]
+        trial[1][slot] = EMPTY if heaps[1][query, slot] == EMPTY else -1
+
+
 @kernel
-def offer_block(
-    block: NDArray, by_column: bool, first: int, keys: NDArray, indices: NDArray
-) -> None:
-    """Offer each row or column to one heap, as the cases from `first` on. NaN never enters."""
-    for query in range(len(keys)):
-        worst = keys[query, 0]
-        for case in range(block.size // len(keys)):
+def shortlist_block(
+    block: NDArray,
+    by_column: bool,
+    slack: float,
+    heaps: tuple[NDArray, NDArray],
+    trial: tuple[NDArray, NDArray],
+    pairs: NDArray,
+) -> int:
+    """`shortlist` for a block of keys, with each query's in a row or a column.
+
+    Any that is within a relative `slack` of entering is listed. Only keys from 0 up may have one.
+    """
+    trial_keys, trial_indices = trial
+    found = 0
+    for query in range(len(heaps[0])):
+        _copy_heap(heaps, query, trial)
+        first, reach = found, trial_keys[0] * (1.0 + slack)
+        for case in range(block.size // len(heaps[0])):
             key = block[case, query] if by_column else block[query, case]
-            if key <= worst:
-                offer(keys[query], indices[query], key, first + case)
-                worst = keys[query, 0]
+            if key <= reach:
+                offer(trial_keys, trial_indices, key, case)
+                reach = trial_keys[0] * (1.0 + slack)
+                pairs[1, found] = case
+                found += 1
+        last, found = found, first
+        for index in range(first, last):
+            case = pairs[1, index]
+            if (block[case, query] if by_column else block[query, case]) <= reach:
+                pairs[0, found], pairs[1, found] = query, case
+                found += 1
+    return found
 
 
 @kernel
@@ -58,15 +86,11 @@ def shortlist(
     """List the (query, column) pairs that may enter the heaps. NaN bounds rule a pair out.
 
     Each query's limit comes from offering the upper bounds to `trial`, a copy of its heap.
-    The columns come after all cases in the heaps, and so lose a tie with them.
     """
-    keys, indices = heaps
     trial_keys, trial_indices = trial
     found = 0
     for query in range(bounds.shape[1]):
-        for slot in range(len(trial_keys)):
-            trial_keys[slot] = keys[query, slot]
-            trial_indices[slot] = EMPTY if indices[query, slot] == EMPTY else -1
+        _copy_heap(heaps, query, trial)
         for first in range(0, count, LANES):
             if not every(load(bounds, (HIGH, query, first)) >= trial_keys[0]):
                 for column in range(first, min(first + LANES, count)):

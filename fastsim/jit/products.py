@@ -113,7 +113,7 @@ def sigmoid(sums: Sums, params: Parameters) -> Estimate:
     return where(is_near, near, (tu - tw) + (tv - tw)), error
 
 
-_XX, _YY, _GAMMA, _UNIT = 3, 4, 6, 7
+_APART, _CONTRAST, _XY, _XX, _YY, _GAP, _GAMMA, _UNIT = range(8)
 PAIR_WORK = 8, LANES
 """The shape of the array that gathers the sums of many pairs, for the formula to take at once."""
 
@@ -164,8 +164,12 @@ def product_pairs(formula: Kernel) -> Kernel:
                 for row in range(len(sums)):
                     work[row, lane] = sums[row]
                 work[_GAMMA, lane], work[_UNIT, lane] = gamma, unit
-            apart, contrast, xy = load(work, (0, 0)), load(work, (1, 0)), load(work, (2, 0))
-            xx, yy, gap = load(work, (_XX, 0)), load(work, (_YY, 0)), load(work, (5, 0))
+            apart, contrast, xy = (
+                load(work, (_APART, 0)),
+                load(work, (_CONTRAST, 0)),
+                load(work, (_XY, 0)),
+            )
+            xx, yy, gap = load(work, (_XX, 0)), load(work, (_YY, 0)), load(work, (_GAP, 0))
             lanes = Sums(apart, contrast, xy, xx, yy, gap, zero, zero, 0.0)
             square = formula(lanes, (load(work, (_GAMMA, 0)), params[1], params[2]))[0]
             root = load(work, (_UNIT, 0)) * sqrt(maximum(square, 0.0))

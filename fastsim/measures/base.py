@@ -18,6 +18,8 @@ from ..jit.brackets import HIGH, LOW
 from .grids import Grid, Needs
 
 NO_STATISTICS = np.empty((0, 0, 0))
+ANOTHER_ORDER = 1e-8
+"""The most by which the order of a sum changes a key, relatively."""
 _FIRST_TILE, _FIRST_WORK = 1 << 15, 1 << 24  # the most windows, and operations, with no limit yet
 _PAIR_COST = 100
 _FEWEST_IN_LANES = 6  # cases
@@ -55,6 +57,8 @@ class Measure:
     least = 0.0
     """No key is lower."""
 
+    block_slack = 0.0
+    """`ANOTHER_ORDER` if `compare_all` sums in another order than `compare`."""
     prunes_by_query = False
     leaves_samples = False
     """Whether nothing overwrites series that are not normalised, which then need no copy."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..engine import checks, matrix
 from ..jit import energy, products, samples
-from .base import Layout, Measure, Probe
+from .base import ANOTHER_ORDER, Layout, Measure, Probe
 from .elementwise import DifferenceNorm, Minkowski
 from .grids import Grid, Needs
 from .product_grids import KernelGrid, ProductGrid
@@ -152,6 +152,7 @@ class Angle(DotProduct):
     """One less the cosine between features whose mean square is 1. The key is its root."""
 
     formula = staticmethod(products.correlation)
+    block_slack = ANOTHER_ORDER
 
     def __init__(self, layout: Layout, normalize: bool) -> None:
         super().__init__(layout, normalize)

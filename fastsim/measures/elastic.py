@@ -15,7 +15,7 @@ from ..jit import blocks, norms, samples, sliding, warping, warping_search
 from ..jit.brackets import HIGH
 from ..jit.lanes import PANEL_BYTES
 from ..jit.special import EPSILON, HUGE, TINY
-from .base import NO_STATISTICS, Layout, Measure, Probe
+from .base import ANOTHER_ORDER, NO_STATISTICS, Layout, Measure, Probe
 from .grids import Grid, Needs
 from .vectors import Panels
 
@@ -24,11 +24,13 @@ MOST_CELLS = 10**13
 _CELLS_A_CALL = 1 << 28  # so that Ctrl-C is seen soon
 _MOST_CELLS_IN_LANES = 1 << 23
 _WIDTH = PANEL_BYTES // 8
-_FEWEST_IN_LANES = max(_WIDTH // 8, 2)
+_WORTH_A_PANEL = max(_WIDTH // 8, 2)  # cases
+_LONGEST_IN_A_PANEL = 1 << 14  # values in a series, since each worker pads a panel of its own
 
 
 class Dtw(Measure):
     prunes_by_query = leaves_samples = True
+    block_slack = ANOTHER_ORDER
 
     def __init__(self, layout: Layout, normalize: bool, radius: float | None = None) -> None:
         super().__init__(layout, normalize)
@@ -71,7 +73,8 @@ class Dtw(Measure):
 
     def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
         """Too few cases to fill the lanes meet many, so those go in the lanes."""
-        is_worth_it = len(left) >= _FEWEST_IN_LANES and len(left) * self.cells > tiles.DIRECT_WORK
+        is_worth_it = len(left) >= _WORTH_A_PANEL and len(left) * self.cells > tiles.DIRECT_WORK
+        is_worth_it &= self.layout.size <= _LONGEST_IN_A_PANEL
         if not (is_worth_it and self.fits_lanes(left) and self.fits_lanes(right)):
             return super().compare_all(left, right)
         panels = Panels(left.reshape(len(left), -1)).part(0, len(left))
@@ -82,7 +85,8 @@ class Dtw(Measure):
 
     @property
     def block_cost(self) -> float:
-        return 2 * self.cells if self.cells <= _MOST_CELLS_IN_LANES else self.direct_cost
+        in_lanes = self.cells <= _MOST_CELLS_IN_LANES and self.layout.size <= _LONGEST_IN_A_PANEL
+        return 2 * self.cells if in_lanes else self.direct_cost
 
     def _long_pair(self, x: NDArray, y: NDArray, copies: NDArray, diagonals: NDArray) -> float:
         for rescale in False, True:

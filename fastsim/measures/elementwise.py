@@ -11,7 +11,7 @@ from ..engine.scratch import Scratch
 from ..engine.tiles import Tile
 from ..jit import blocks, norms, samples, sliding
 from ..jit.brackets import HIGH
-from .base import NO_STATISTICS, Layout, Measure, Probe
+from .base import ANOTHER_ORDER, NO_STATISTICS, Layout, Measure, Probe
 from .grids import Grid, Needs
 from .vectors import Panels, Vectors, are_few
 
@@ -35,6 +35,7 @@ class DifferenceNorm(Measure):
     """A measure whose key is the p-norm of the difference of two series' features."""
 
     p, norm = 2.0, norms.norm_of_order(2.0)
+    block_slack = ANOTHER_ORDER
 
     def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
         return norm_of_pairs(left, i, right, j, self.p)

@@ -56,6 +56,7 @@ class Grid:
 class Rows:
     def __init__(self, grid: Grid, features: NDArray, scratch: Scratch) -> None:
         self.grid, self.features, self.tolerance = grid, features, grid.tolerance
+        self.slack = grid.measure.block_slack
         with np.errstate(all="ignore"):  # what overflows leaves its brackets open
             self.prepared = grid.prepare(features, scratch)
         self.has_fast_path = self.prepared is not None

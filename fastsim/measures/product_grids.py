@@ -70,6 +70,14 @@ class ProductGrid(Grid):
         finish(prepared[1], self._norms, first, scalars, self.measure.params, bounds.reshape(2, -1))
 
 
+def _mend_overflows(dots: NDArray, left: NDArray, right: NDArray) -> None:
+    """A sum that overflowed on the way has any sign, or none. Take it again at unit scale."""
+    sides = left, right.reshape(len(right), -1)
+    a, b = (np.frexp(np.abs(each).max(axis=1, keepdims=True))[1] for each in sides)
+    scaled = np.ldexp(sides[0], -a) @ np.ldexp(sides[1], -b).T
+    np.ldexp(scaled, a + b.T, out=dots, where=~np.isfinite(dots))
+
+
 class KernelGrid(Grid):
     """Gives the kernel's own values, for a kernel that is a function of plain dot products."""
 
@@ -84,7 +92,7 @@ class KernelGrid(Grid):
     def prepare(self, features: NDArray, scratch: Scratch) -> tuple[NDArray, NDArray]:
         vectors = features.reshape(len(features), -1)
         if not self._scale_free:
-            return vectors, np.empty(len(vectors))  # only a kernel that divides reads the squares
+            return vectors, np.zeros(len(vectors))  # only a kernel that divides reads the squares
         vectors = vectors * self._gain
         return vectors, np.einsum("ij,ij->i", vectors, vectors)
 
@@ -92,6 +100,8 @@ class KernelGrid(Grid):
         vectors, squares = rows.prepared
         width = last - first if self._few else rows.columns(last - first)
         dots = self._held.sums(vectors, first, scratch.array("bounds", (count, width)))
+        if not self._scale_free and samples.has_gaps(dots):
+            _mend_overflows(dots[:, : last - first], vectors, self.features[first:last])
         return self.measure.kernel(
             dots[:, : last - first], squares[:, None], self._squares[first:last]
         )
