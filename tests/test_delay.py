@@ -460,11 +460,22 @@ def test_similb_ignores_vanishing_denominators():
     assert round(fs.delay(P, P2, method="similb").lag) == 2
 
 
-@pytest.mark.parametrize("length", [500, 2000])
-def test_weak_crosstalk_does_not_win_in_short_signals(length):
+@pytest.mark.parametrize("length", [500, 2000, 16_000, 300_000])
+def test_weak_crosstalk_does_not_win(length):
     source = signal.sosfilt(signal.butter(4, 0.2, output="sos"), noise(length + 200))[100:]
     x, y = (cut / source.std() + 0.05 * noise(length, 1) for cut in cuts(source, 100))
     assert fs.delay(x, y).lag == pytest.approx(100, abs=0.1)
+
+
+@pytest.mark.parametrize("max_lag", [None, 300])
+def test_a_true_lag_of_zero_stands_under_hum_and_drift(max_lag):
+    rng, time = np.random.default_rng(0), np.arange(16_000)
+    for trial in range(40):
+        source, step = rng.standard_normal(16_000), rng.uniform(0.005, 0.3)
+        hum = np.sin(step * time + rng.uniform(0, 6, (2, 1)))
+        drift = rng.standard_normal((2, 16_000)).cumsum(axis=1) / 30
+        x, y = source + 50 * (hum if trial % 4 else drift) + 0.5 * rng.standard_normal((2, 16_000))
+        assert abs(fs.delay(x, y, max_lag=max_lag).lag) < 0.5
 
 
 def test_lags_at_the_very_edge_of_the_overlap():
