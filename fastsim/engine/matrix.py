@@ -201,6 +201,9 @@ def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: int
                 rows.bracket(first, bounds, mine, diagonal)
                 i, j = _shortlist(nearest.shortlist, bounds, (last - first,), mine, scratch)
                 keys = rows.keys(i, j + first)
+            elif grid.count == 1 and own is None:  # nothing to choose from
+                i, j = np.arange(stop - start), np.zeros(stop - start, np.int64)
+                keys = rows.keys(i, j)
             else:
                 block = rows.block(first, last)
                 rule_out_diagonal(block, diagonal)

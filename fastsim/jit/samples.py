@@ -177,6 +177,17 @@ def _scaled_squares(rows: NDArray, gain: float) -> float:
     return total
 
 
+@inline
+def gains_to(rows: NDArray, target: float) -> tuple[float, float]:
+    """Two factors, to apply in turn, that give the sum of squares `target`. For zeros, one is 0."""
+    gain = 1.0
+    total = _scaled_squares(rows, gain)
+    if not TINY < total < HUGE:
+        gain = unit_gain(largest(rows))
+        total = _scaled_squares(rows, gain)
+    return gain, sqrt(target / total) if total > 0.0 else 0.0
+
+
 @kernel
 def standardise(groups: NDArray, centred: bool, target: float) -> None:
     """Scale each group of rows in place to the sum of squares `target`. Zeros stay zeros."""
@@ -185,12 +196,7 @@ def standardise(groups: NDArray, centred: bool, target: float) -> None:
         if centred:
             for row in range(len(rows)):
                 _centre(rows[row])
-        gain = 1.0
-        total = _scaled_squares(rows, gain)
-        if not TINY < total < HUGE:
-            gain = unit_gain(largest(rows))
-            total = _scaled_squares(rows, gain)
-        scale = sqrt(target / total) if total > 0.0 else 0.0
+        gain, scale = gains_to(rows, target)
         for row in range(rows.shape[0]):
             for i in range(rows.shape[1]):
                 rows[row, i] = rows[row, i] * gain * scale

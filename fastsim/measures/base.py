@@ -124,12 +124,15 @@ class Measure:
         return self.compare(left, pairs[0].ravel(), right, pairs[1].ravel()).reshape(len(left), -1)
 
     def roots(self, sums: NDArray, left: NDArray, right: NDArray, p: float = 2.0) -> NDArray:
-        """The keys of all pairs, in place of their `sums` of p-th powers. Any that is out of range
-        is computed again."""
-        if blocks.take_roots(norms.norm_of_order(p))(p, sums.reshape(-1)):
-            i, j = np.divmod(np.flatnonzero(np.isnan(sums)), len(right))
-            sums[i, j] = self.compare(left, i, right, j)
-        return sums
+        """The keys of all pairs, in place of their `sums` of p-th powers."""
+        lost = blocks.take_roots(norms.norm_of_order(p))(p, sums.reshape(-1))
+        return self.mended(sums, left, right) if lost else sums
+
+    def mended(self, keys: NDArray, left: NDArray, right: NDArray) -> NDArray:
+        """The keys of all pairs, with each NaN among them replaced by what `compare` gives."""
+        i, j = np.divmod(np.flatnonzero(np.isnan(keys)), len(right))
+        keys[i, j] = self.compare(left, i, right, j)
+        return keys
 
     @property
     def block_cost(self) -> float:

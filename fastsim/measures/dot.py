@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine import checks, matrix
-from ..jit import energy, products, samples
+from ..jit import cosines, energy, products, samples
 from .base import ANOTHER_ORDER, Layout, Measure, Probe
 from .elementwise import DifferenceNorm, Minkowski
 from .grids import Grid, Needs
 from .product_grids import KernelGrid, ProductGrid
 from .product_scans import EuclideanProbe, ProductProbe, ProductScan
 from .stencil import Stencil
+from .vectors import Vectors
 
 _HIGHEST_DEGREE = 100
 
@@ -35,7 +36,7 @@ class DotProduct(Measure):
     def block_cost(self) -> float:
         return 2 * self.layout.size + 100
 
-    def product_scan(self, query: NDArray, features: NDArray, count: int) -> ProductScan:
+    def product_scan(self, features: NDArray, count: int) -> ProductScan:
         return ProductScan(features, count, self.normalize, self.formula, self.params)
 
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
@@ -149,7 +150,7 @@ class Sigmoid(DotProduct):
 
 
 class Angle(DotProduct):
-    """One less the cosine between features whose mean square is 1. The key is its root."""
+    """One less the cosine between `vectors` whose mean square is 1. The key is its root."""
 
     formula = staticmethod(products.correlation)
     block_slack = ANOTHER_ORDER
@@ -159,11 +160,6 @@ class Angle(DotProduct):
         self.params = float(layout.size), 0.0, 0.0
         self._norm = Minkowski(layout, False)
 
-    def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
-        keys = self._norm.compare_all(self.vectors(left, right), self.vectors(right, left))
-        keys *= (2 * self.layout.size) ** -0.5
-        return keys
-
     @property
     def block_cost(self) -> float:
         return self._norm.block_cost
@@ -171,11 +167,8 @@ class Angle(DotProduct):
     def is_quicker_direct(self, held: int, others: int) -> bool:
         return self._norm.is_quicker_direct(held, others)
 
-    def vectors(self, features: NDArray, other: NDArray | None = None) -> NDArray:
-        """A flat row gets an axis of its own, at right angles to every other row. Those axes are
-        left out if they are to meet only the `other` features, and no row of either is flat."""
-        if other is not None and features[:, :, 0].all() and other[:, :, 0].all():
-            return features
+    def vectors(self, features: NDArray) -> NDArray:
+        """A flat row gets an axis of its own, at right angles to every other row."""
         flats = np.zeros(features.shape[:2])
         case, row = np.nonzero(features[:, :, 0] == 0)
         flats[case, row] = ~features[case, row].any(axis=1) * math.sqrt(features.shape[2])
@@ -192,21 +185,38 @@ class Correlation(Angle):
     def __init__(self, layout: Layout, normalize: bool) -> None:
         super().__init__(layout, True)
 
+    def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
+        if not (left[:, :, 0].all() and right[:, :, 0].all()):  # a row may be flat
+            left, right = self.vectors(left), self.vectors(right)
+        keys = self._norm.compare_all(left, right)
+        keys *= (2 * self.layout.size) ** -0.5
+        return keys
+
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return EuclideanProbe(self, query, count, single, (2 * self.layout.size) ** -0.5)
 
 
 class Cosine(Angle):
-    leaves_samples = False
+    """Its features are not scaled, so that a few cases need no copy."""
 
-    def features(self, cases: NDArray) -> NDArray:
-        vectors = super().features(cases).reshape(len(cases), 1, -1)
-        samples.standardise(vectors, False, float(self.layout.size))
-        return vectors
+    def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
+        keys = np.empty(len(i))
+        cosines.cosine_pairs(left, i, right, j, keys)
+        return keys
 
-    def product_scan(self, query: NDArray, features: NDArray, count: int) -> ProductScan:
-        unscaled = Measure.features(self, query[None].copy())[0]
-        return ProductScan(unscaled, count, self.normalize, products.cosine)
+    def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
+        rows, columns = left.reshape(len(left), -1), right.reshape(len(right), -1)
+        keys = Vectors(columns).sums(rows, 0, np.empty((len(left), len(right))))
+        cosines.from_products(rows, columns, np.empty(len(left) + len(right)), keys)
+        return self.mended(keys, left, right) if samples.has_gaps(keys.reshape(1, -1)) else keys
+
+    def vectors(self, features: NDArray) -> NDArray:
+        scaled = features.reshape(len(features), 1, -1).copy()
+        samples.standardise(scaled, False, float(self.layout.size))
+        return super().vectors(scaled)
+
+    def product_scan(self, features: NDArray, count: int) -> ProductScan:
+        return ProductScan(features, count, self.normalize, products.cosine)
 
 
 def cosine(layout: Layout, normalize: bool) -> Angle:
@@ -226,7 +236,7 @@ class SimilBKernel(DotProduct):
         cases = super().features(cases)
         return cases[:, :, self.lag :] - cases[:, :, : -self.lag]
 
-    def product_scan(self, query: NDArray, features: NDArray, count: int) -> ProductScan:
+    def product_scan(self, features: NDArray, count: int) -> ProductScan:
         return ProductScan(features, count, self.normalize, self.formula, lag=self.lag)
 
     def kernel(self, xy: NDArray, xx: NDArray, yy: NDArray) -> NDArray:

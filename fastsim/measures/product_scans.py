@@ -56,7 +56,7 @@ class ProductScan:
 class ProductProbe(Probe):
     def __init__(self, measure: Any, query: NDArray, count: int, single: bool) -> None:
         super().__init__(measure, query, count, single)
-        self._scan = measure.product_scan(query, self.features[0], count)
+        self._scan = measure.product_scan(self.features[0], count)
         self.size_tiles(hop=self._scan.hop)
 
     def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
@@ -77,7 +77,7 @@ class EuclideanProbe(Probe):
     ) -> None:
         super().__init__(measure, query, count, single)
         self._direct = NormScan(self.features[0], 2.0, measure.normalize, single, gain)
-        self._by_fft = measure.product_scan(query, self.features[0], count)
+        self._by_fft = measure.product_scan(self.features[0], count)
         self._flat_differs = measure.formula is products.correlation
         self._query_varies = bool(self.features[0].any(axis=1).all())
         self.size_tiles(hop=self._by_fft.hop)

@@ -1,0 +1,51 @@
+"""The root of one less the cosine, on vectors as they lie."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiler import inline, kernel
+from .lanes import add, sqrt, where
+from .samples import gains_to
+from .special import EPSILON, HUGE, TINY
+
+_ACCURACY = 2e-9
+
+
+@kernel
+def cosine_pairs(left: NDArray, i: NDArray, right: NDArray, j: NDArray, out: NDArray) -> None:
+    """By the distance between the unit vectors, which does not cancel for near twins."""
+    for index in range(len(out)):
+        x, y = left[i[index]], right[j[index]]
+        (x_gain, x_scale), (y_gain, y_scale), total = gains_to(x, 0.5), gains_to(y, 0.5), 0.0
+        for row in range(x.shape[0]):
+            for n in range(x.shape[1]):
+                step = x[row, n] * x_gain * x_scale - y[row, n] * y_gain * y_scale
+                total = add(total, step * step)
+        out[index] = 1.0 if (x_scale == 0.0) != (y_scale == 0.0) else sqrt(total)
+
+
+@inline
+def _inverse_norms(vectors: NDArray, out: NDArray) -> None:
+    for i in range(np.uint64(len(out))):
+        total = 0.0
+        for n in range(np.uint64(vectors.shape[1])):
+            total = add(total, vectors[i, n] * vectors[i, n])
+        out[i] = total
+    for i in range(len(out)):
+        out[i] = where((out[i] > TINY) & (out[i] < HUGE), 1.0 / sqrt(out[i]), np.nan)
+
+
+@kernel
+def from_products(left: NDArray, right: NDArray, work: NDArray, products: NDArray) -> None:
+    """Turn dot products into keys in place, or into NaN where they would cancel or overflow.
+
+    `work` has room for a value for each vector.
+    """
+    rows, columns = work[: len(left)], work[len(left) :]
+    _inverse_norms(left, rows)
+    _inverse_norms(right, columns)
+    least = (left.shape[1] + 8) * EPSILON / _ACCURACY
+    for j in range(np.uint64(len(columns))):
+        for i in range(np.uint64(len(rows))):
+            square = 1.0 - products[i, j] * rows[i] * columns[j]
+            products[i, j] = where(square > least, sqrt(square), np.nan)
