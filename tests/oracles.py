@@ -217,6 +217,13 @@ def _axes(x):
     return np.linalg.eigh(_covariance(x).astype(np.float64)).eigenvectors[:, ::-1]
 
 
+def _wobble(x):
+    covariance = np.nan_to_num(_covariance(x).astype(np.float64), posinf=0, neginf=0)
+    values = np.linalg.eigvalsh(covariance)
+    gap = np.diff(values).min(initial=np.inf)
+    return min(1e-15 * values[-1] / gap, 1e-9) if gap > 0 else 0.0
+
+
 def _eigenvectors(x, y, ord="fro"):
     a, b = _axes(x), _axes(y)
     return _norm(a - b * np.where((a * b).sum(axis=0) < 0, -1, 1), ord)
@@ -400,7 +407,8 @@ def _limits(query, windows, metric, normalize, single, params):
         low, high = _root(low**2 - eps), _root(high**2 + eps)
     slack = eps * np.sqrt(query.size) if normalize or metric in ("cosine", "correlation") else 0
     if metric == "eigenvectors":
-        slack = 100 * eps  # They are found in float64, and move by the error over the eigengap.
+        # They are found in float64, and move by the error over the eigengap.
+        slack = 100 * eps + _wobble(query) + np.array([_wobble(each) for each in windows])
     if metric == "covariance":
         slack = eps * _norm(_covariance(query))
     if metric == "similb":
