@@ -1,7 +1,6 @@
 """Races fastsim against its peers in one run, and checks that their answers agree."""
 
 import cProfile
-import gc
 import os
 import timeit
 import tracemalloc
@@ -10,7 +9,6 @@ from pathlib import Path
 import limits
 import numpy as np
 import pytest
-from numba.core.registry import CPUDispatcher
 
 from fastsim.engine import scratch
 from fastsim.engine.pool import usable_cores
@@ -94,14 +92,21 @@ def peak_bytes(function):
 
 def kernel_seconds(function):
     """The least time that the calling thread spends in compiled loops, and in the FFT of those."""
-    kernels = {each.py_func.__code__ for each in gc.get_objects() if type(each) is CPUDispatcher}
+    folder = str(Path(fft.__file__).parent)
 
     def once():
         with cProfile.Profile() as profile:
             function()
-        entries = [entry for entry in profile.getstats() if entry.code in kernels]
-        of_fft = [entry for entry in entries if entry.code.co_filename == fft.__file__]
-        return [sum(entry.totaltime for entry in some) for some in (entries, of_fft)]
+        # To the profiler, a kernel is a function in that folder that calls no other.
+        leaves = [
+            (getattr(entry.code, "co_filename", ""), entry.totaltime)
+            for entry in profile.getstats()
+            if not entry.calls
+        ]
+        return [
+            sum(seconds for file, seconds in leaves if file.startswith(place))
+            for place in (folder, fft.__file__)
+        ]
 
     return min(once() for _ in range(5))
 

@@ -40,7 +40,7 @@ def rate(function, make, amount):
     cores = usable_cores()
     inputs = [make() for _ in range(cores)]
     with ThreadPoolExecutor(cores) as pool:
-        seconds = min(timeit.repeat(lambda: list(pool.map(function, inputs)), number=1, repeat=6))
+        seconds = min(timeit.repeat(lambda: list(pool.map(function, inputs)), number=1, repeat=40))
     return cores * amount / seconds
 
 

@@ -97,3 +97,16 @@ def test_one_pair_and_its_path(race, scaled, rng):
         items=len(x) * len(y),
         unit="cells",
     )
+
+
+@pytest.mark.parametrize("radius", [3, 100])
+def test_one_long_pair(race, scaled, rng, radius):
+    x, y = rng.standard_normal((2, scaled(20_000))).cumsum(axis=1)
+    race(
+        f"DTW of one pair of {len(x):,} samples, radius {radius}",
+        lambda: fs.distance(x, y, "dtw", radius=radius),
+        {"dtaidistance": lambda: dtw.distance_fast(x, y, window=radius + 1)},
+        assert_allclose,
+        items=len(x) * (2 * radius + 1),
+        unit="cells",
+    )

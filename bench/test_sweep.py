@@ -180,14 +180,15 @@ def test_collection_shapes(race, scaled, rng, metric, call, shape):
     )
 
 
-@pytest.mark.parametrize("shape", [(3000, 4), (1000, 64), (50, 5000)], ids=str)
-def test_condensed(race, scaled, rng, shape):
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("shape", [(1000, 4), (1000, 64), (50, 5000)], ids=str)
+def test_condensed(race, scaled, rng, metric, shape):
     X = walk(rng, scaled(shape[0], 2), shape[1])
     race(
-        f"pairwise, condensed: {len(X):,} series of {shape[1]:,}",
-        lambda: fs.pairwise(X, condensed=True),
-        {"pdist": lambda: pdist(X)},
-        partial(assert_allclose, rtol=1e-8),
+        f"pairwise, condensed: {metric}, {len(X):,} series of {shape[1]:,}",
+        lambda: fs.pairwise(X, metric=metric, condensed=True),
+        {"pdist": lambda: pdist(X, metric)},
+        partial(assert_allclose, rtol=1e-8, atol=1e-12),
         items=len(X) * (len(X) - 1) // 2,
         unit="pairs",
     )

@@ -45,7 +45,8 @@ def euclidean(sums: Sums, params: Parameters) -> Estimate:
 @inline
 def correlation(sums: Sums, params: Parameters) -> Estimate:
     """1 − r of series with a mean square of 1. The parameter is their size."""
-    return sums.contrast / (2 * params[0]), sums.error / (2 * params[0])
+    gain = 0.5 / params[0]
+    return sums.contrast * gain, sums.error * gain
 
 
 @inline

@@ -12,6 +12,7 @@ from .samples import largest
 from .special import HUGE, TINY, unit_gain
 
 UP, DIAGONAL, LEFT = range(3)
+_NARROW = 20  # cells across the band
 
 
 @inline
@@ -22,6 +23,27 @@ def band(x_length: int, y_length: int, radius: int, fraction: float) -> tuple[in
         radius = int(np.ceil(fraction * max(x_length, y_length) * (1 - 1e-12)))
     before, after = radius + max(x_length - y_length, 0), radius + max(y_length - x_length, 0)
     return min(before, x_length - 1), min(after, y_length - 1)
+
+
+@kernel
+def _by_rows(
+    x: NDArray, y: NDArray, m: int, reach: tuple[int, int], first: int, last: int, costs: NDArray
+) -> float:
+    """`sweep`, for a band whose anti-diagonals are too short to fill a vector. It takes rows."""
+    if first == 0:
+        for j in range(m):
+            costs[j] = np.inf
+    for i in range(first, last):
+        low, left = max(0, i - reach[0]), np.inf
+        diagonal = costs[low - 1] if low else np.inf if i else 0.0
+        for j in range(low, min(m, i + reach[1] + 1)):
+            up, step = costs[np.uint64(j)], 0.0
+            for row in range(len(x)):
+                difference = x[row, np.uint64(i)] - y[row, np.uint64(m - 1 - j)]
+                step += difference * difference
+            left, diagonal = step + minimum(left, minimum(up, diagonal)), up
+            costs[np.uint64(j)] = left
+    return costs[m - 1]
 
 
 @kernel
@@ -39,6 +61,8 @@ def sweep(
     `y` is reversed in time. `work` has four rows of x's length + 2, and carries the state.
     """
     (n, m), (before, after) = lengths, reach
+    if before + after < _NARROW:
+        return _by_rows(x, y, m, reach, first, min(last, n), work[0])
     if first == 0:
         for row in range(3):
             for i in range(n + 2):
