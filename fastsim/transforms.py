@@ -1,6 +1,5 @@
 """Orthonormal transforms, which keep Euclidean distances and put most of them in few values."""
 
-import math
 from collections.abc import Callable
 from typing import Literal
 
@@ -11,24 +10,17 @@ from .engine import checks, tiles
 from .engine.pool import Pool, spans
 from .engine.scratch import Scratch
 from .engine.series import as_numbers, copy_as_rows, gap_error, result_type
-from .jit import fft, samples, wavelets
+from .jit import fft, fourier, samples, wavelets
 
 _FILTER_ERROR = 1e-9  # PyWavelets tabulates the symlets to about 1e-11, and dmey to only 1e-3
 
 
 def _dft(rows: NDArray, out: NDArray, scratch: Scratch) -> None:
-    """The mean's term, then each frequency's real and imaginary parts. It overwrites the rows."""
-    (count, length), keep = rows.shape, out.shape[1]
-    # An offset belongs to the first coefficient alone, so its rounding is kept from the others.
-    level = rows[:, 0].copy()
-    rows -= level[:, None]
+    (count, length), levels = rows.shape, np.empty(len(rows))
+    fourier.take_levels(rows, levels)
     spectra = scratch.array("spectra", (count, length // 2 + 1), np.complex128)
     parts = fft.forward(rows, spectra).view(np.float64)
-    # A frequency stands for its mirror image too, except at 0 and Nyquist, which are real.
-    if length % 2 == 0:
-        parts[:, length] /= math.sqrt(2)
-    np.multiply(parts[:, 1 : keep + 1], math.sqrt(2 / length), out=out)
-    out[:, 0] = (parts[:, 0] / length + level) * math.sqrt(length)
+    fourier.coefficients(out.dtype.name)(parts, levels, length, out)
 
 
 def _dwt(name: str) -> Callable[[NDArray, NDArray, Scratch], None]:
