@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scale_cases import assert_same, random_search, random_sizes
 
 import fastsim as fs
+from fastsim.engine import scratch
 
 
 @pytest.fixture(scope="module")
@@ -202,7 +203,15 @@ def test_many_queries_need_little_memory_each():
 
 def test_neighbors_do_not_hold_a_far_larger_reference_set():
     Y = np.random.default_rng(0).integers(-99, 99, (30_000, 128), np.int16)
-    assert peak_bytes(lambda: fs.neighbors(Y[:1100], Y, workers=1))[0] < Y.nbytes
+
+    def peak_with(count):
+        def call():
+            scratch.release()  # or the peak would depend on what earlier tests left
+            fs.neighbors(Y[:1100], Y[:count], workers=1)
+
+        return peak_bytes(call)[0]
+
+    assert peak_with(30_000) - peak_with(10_000) < Y[10_000:].nbytes / 10
     assert_array_equal(fs.neighbors(Y[-1100:], Y, k=2).index[:, 0], np.arange(28_900, 30_000))
 
 
