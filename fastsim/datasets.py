@@ -16,7 +16,7 @@ def planted_pattern(
     rng = np.random.default_rng(seed)
     time = np.linspace(0, 1, 256)
     pattern = np.sin(2 * np.pi * (2 + 3 * time) * time) * np.sin(np.pi * time)
-    room = checks.count("length", length, len(time) * checks.count("copies", copies)) // copies
+    room = checks.duration("length", length, len(time) * checks.count("copies", copies)) // copies
     series = rng.standard_normal(length).cumsum()
     starts = np.arange(copies) * room + rng.integers(0, room - len(time) + 1, copies)
     for start in starts:
@@ -42,7 +42,7 @@ def echo(snr: float, *, seed: int | None, length: int = 65) -> tuple[NDArray, ND
     >>> [len(signal) for signal in echo(3, seed=0, length=81)]
     [81, 600]
     """
-    if checks.count("length", length, 2) > 300:
+    if checks.duration("length", length, 2) > 300:
         raise ValueError(f"length must be at most 300, so that the echo fits, not {length}.")
     time = np.arange(length)
     pulse = np.sin(2 * np.pi * (0.05 + 0.16 / (length - 1) * time) * time)

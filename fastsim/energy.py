@@ -46,7 +46,7 @@ def _settings(x: ArrayLike, y: ArrayLike | None, **given: Any) -> dict[str, Any]
         suggested = suggest(x, y)
         given = {k: getattr(suggested, k) if _is_auto(v) else v for k, v in given.items()}
     if given["window"] is not None:
-        given["window"] = checks.count("window", given["window"])
+        given["window"] = checks.duration("window", given["window"])
     return given
 
 

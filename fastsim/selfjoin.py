@@ -85,7 +85,7 @@ def matrix_profile(
     >>> motif.start.tolist(), motif.neighbor.tolist()
     ([0], [7])
     """
-    pool, window = Pool(workers, progress), checks.count("window", window)
+    pool, window = Pool(workers, progress), checks.duration("window", window)
     first = Series(series, "series")
     second = first if other is None else Series(other, "other")
     match_channels(first, second)
@@ -100,7 +100,7 @@ def matrix_profile(
             f"exclusion={exclusion} applies only to a series joined with itself, not with other."
         )
     exclusion = (
-        math.ceil(window / 4) if exclusion is None else checks.count("exclusion", exclusion, 0)
+        math.ceil(window / 4) if exclusion is None else checks.duration("exclusion", exclusion, 0)
     )
     if (pairs := (first.length - window + 1) * (second.length - window + 1)) > MOST_PAIRS:
         raise ValueError(

@@ -231,8 +231,8 @@ def track_delay(
     """
     first, second = series = _channels(x=x, y=y)
     settings, pool = checked_options(series, **options), Pool(workers, progress)
-    window = checks.count("window", window, 3)
-    hop = window // 2 if hop is None else checks.count("hop", hop)
+    window = checks.duration("window", window, 3)
+    hop = window // 2 if hop is None else checks.duration("hop", hop)
     if window > first.length:
         raise ValueError(f"window={window} is longer than x, which has {first.length} samples.")
     if settings.limits is None:

@@ -20,7 +20,8 @@ def _dft(rows: NDArray, out: NDArray, scratch: Scratch) -> None:
     fourier.take_levels(rows, levels)
     spectra = scratch.array("spectra", (count, length // 2 + 1), np.complex128)
     parts = fft.forward(rows, spectra).view(np.float64)
-    fourier.coefficients(out.dtype.name)(parts, levels, length, out)
+    precision: type = out.dtype.type
+    fourier.coefficients(precision)(parts, levels, length, out)
 
 
 def _dwt(name: str) -> Callable[[NDArray, NDArray, Scratch], None]:

@@ -246,6 +246,46 @@ def test_hard_data(path, metric, normalize, change):
 
 
 @needs_long_double
+@pytest.mark.parametrize("metric", ["similb_kernel", "polynomial", "sigmoid"])
+@pytest.mark.parametrize("change", HARD.values(), ids=HARD)
+def test_hard_data_in_a_few_long_series(metric, change):
+    X = change(walks(19, 1, 2100))
+    check(X[:9], X[8:], metric)
+
+
+@needs_long_double
+@pytest.mark.parametrize("metric", ["similb_kernel", "polynomial"])
+def test_a_few_twins_on_an_offset_meet_series_without_it(metric):
+    X, Y = walks(9, 2100), walks(10, 2100)
+    X[:4] += 1e3 * np.arange(2100)
+    Y[0] = X[0] + 1e-3 * Y[0]
+    check(X, Y, metric)
+
+
+@needs_long_double
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation", "rbf"])
+@pytest.mark.parametrize("change", HARD.values(), ids=HARD)
+@pytest.mark.parametrize("path", ["fast"], indirect=True)
+def test_hard_data_in_short_series(path, metric, change):
+    X = change(walks(23, 2, 4))
+    X[5], X[6, 0] = 0, 0
+    check(X[:9], X[4:], metric)
+
+
+@every_metric
+@pytest.mark.parametrize("gap", [[np.nan], [np.inf], [-np.inf, np.inf]], ids=str)
+@pytest.mark.parametrize("few", [1, 7])
+def test_a_gap_among_many_cases_is_named(metric, gap, few):
+    X, Y = walks(few, 2, 9), walks(300, 2, 9)
+    params = {"cov": np.eye(18)} if metric == "mahalanobis" else usual(metric)
+    Y[217, 1, 4 : 4 + len(gap)], Y[0] = gap, X[0]
+    for call in fs.pairwise, fs.neighbors:
+        for name, sides in ("Y", (X, Y)), ("X", (Y, X)):
+            with pytest.raises(ValueError, match=rf"{name}\[217\] has a gap .* 4 of channel 1"):
+                call(*sides, metric, **params)
+
+
+@needs_long_double
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 @pytest.mark.parametrize(
     "metric",

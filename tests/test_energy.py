@@ -94,6 +94,15 @@ def test_correlation_agrees_with_oracle(path, window):
     check("correlation", *signals(), window=window)
 
 
+@pytest.mark.parametrize("spike", [1e3, 1e9, 1.7e308])
+def test_correlation_with_a_spike_as_its_first_sample(spike):
+    x, y = np.random.default_rng(0).normal(size=(2, 50_000))
+    x[0] = y[1] = spike
+    y[0] = spike / 2
+    want = np.corrcoef(x / spike, y / spike)[0, 1]
+    assert fs.correlation(x, y) == pytest.approx(want, rel=1e-13)
+
+
 @whole_and_windowed
 def test_dt(window):
     check("psi", *signals(), dt=0.25, spacing=3, window=window)

@@ -81,10 +81,10 @@ def _limits(max_lag: Any, max_seconds: Any, rate: float | None) -> LagRange | No
     elif max_lag is None:
         return None
     elif np.ndim(max_lag) == 0:
-        limits = LagRange(0, 0).widened(checks.count("max_lag", max_lag, 0))
+        limits = LagRange(0, 0).widened(checks.duration("max_lag", max_lag, 0))
     else:
         limits = LagRange(
-            *(checks.count("max_lag", v, -math.inf) for v in _pair("max_lag", max_lag))
+            *(checks.duration("max_lag", v, -math.inf) for v in _pair("max_lag", max_lag))
         )
     if limits.size < 1:
         name, value = ("max_lag", max_lag) if max_seconds is None else ("max_seconds", max_seconds)

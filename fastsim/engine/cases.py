@@ -67,18 +67,18 @@ class Cases:
             shape, place = (stop - start, *self.data.shape[1:]), f"cases {start} to {stop}"
             block = storage.fetch(self.data, slice(start, stop), shape, self.name, place)
             copy_as_rows(block.reshape(-1, self.channels, length), out, self.parts)
-        return self._without_gaps(out, start)
+        return self.without_gaps(out, start)
 
     def view(self, start: int, stop: int) -> NDArray | None:
-        """What `read` gives, but not copied, where the data has that form. Never write to it."""
+        """What `read` gives, but neither copied nor checked for gaps, where the data has that
+        form. Never write to it."""
         is_plain = type(self.data) is np.ndarray and self.dtype == np.float64 and self.parts == 1
         if not (is_plain and self.data.flags.carray):
             return None
-        return self._without_gaps(
-            self.data[start:stop].reshape(stop - start, self.channels, -1), start
-        )
+        return self.data[start:stop].reshape(stop - start, self.channels, -1)
 
-    def _without_gaps(self, out: NDArray, start: int) -> NDArray:
+    def without_gaps(self, out: NDArray, start: int) -> NDArray:
+        """The cases from `start`, if they have no gap."""
         if samples.has_gaps(out.reshape(1, -1)):
             case = int(np.isfinite(out).all(axis=(1, 2)).argmin())
             name = f"{self.name}[{self._first + start + case}]"

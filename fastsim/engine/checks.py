@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-_NO_DURATIONS = "k", "keep", "n_neighbors", "workers", "channel", "copies", "count", "per_class"
 
-
-def count(name: str, value: Any, least: float = 1) -> int:
-    """A whole number, such as a count of samples."""
+def count(name: str, value: Any, least: float = 1, hint: str = "") -> int:
+    """A whole number. The `hint` is for a float."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
-        may_be_seconds = isinstance(value, float) and name not in _NO_DURATIONS
-        hint = " If that is in seconds, pass round(seconds * rate)." * may_be_seconds
+        hint *= isinstance(value, float)
         raise TypeError(f"{name} must be an integer, not {value!r}.{hint}")
     if value < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
     return int(value)
+
+
+def duration(name: str, value: Any, least: float = 1) -> int:
+    """A count of samples."""
+    return count(name, value, least, " If that is in seconds, pass round(seconds * rate).")
 
 
 def number(name: str, value: Any, least: float = -math.inf, *, infinite: bool = False) -> float:

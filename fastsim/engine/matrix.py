@@ -7,9 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit import brackets, nearest, samples
-from ..jit.brackets import LOW
-from ..jit.compiler import Kernel
+from ..jit import nearest, samples
 from ..jit.lanes import whole_lanes
 from . import tiles
 from .cases import Cases
@@ -40,30 +38,22 @@ class Best(NamedTuple):
 
 
 class Rows(Protocol):
-    """Some cases, ready to meet a grid's."""
+    """Some cases, ready to meet a grid's from `first` to `last`.
 
-    has_fast_path: bool
-    tolerance: float
-    slack: float
-    """How far `block` may differ from `keys`, relatively. Only `keys` can settle a tie."""
-
-    def columns(self, count: int) -> int:
-        """How many columns the bounds on `count` of the grid's cases need, to fill whole lanes."""
-
-    def bracket(
-        self, first: int, bounds: NDArray, best: Best | None = None, own: int | None = None
-    ) -> None:
-        """Bound the keys with the grid's cases from `first` on, as (plane, row, column).
-
-        Pairs that cannot enter `best` may get infinite bounds, and row i with column `own` + i
-        gets NaN.
-        """
+    A result may have spare columns after those, and lasts only until the next.
+    """
 
     def block(self, first: int, last: int) -> NDArray:
-        """The keys with the grid's cases from `first` to `last`, directly, in a new array."""
+        """The keys, to the measure's tolerance."""
 
-    def keys(self, i: NDArray, j: NDArray) -> NDArray:
-        """The listed pairs' keys, directly."""
+    def candidates(
+        self, first: int, last: int, best: Best, *, by_column: bool = False, own: int | None = None
+    ) -> tuple[NDArray, NDArray, NDArray]:
+        """The rows, cases and exact keys of the pairs that may enter `best`.
+
+        `best` has a heap for each row, or if `by_column` for each of these cases. Row i skips
+        case `own` + i.
+        """
 
 
 class Grid(Protocol):
@@ -75,7 +65,8 @@ class Grid(Protocol):
     def rows(self, cases: Cases, start: int, stop: int, scratch: Scratch) -> Rows: ...
 
 
-BlockValues = Callable[[Any, int, int, int, Scratch], NDArray]
+BlockValues = Callable[[Any, int, int], NDArray]
+"""What a matrix holds, from `Rows` and a span of the grid's cases, as in `Rows.block`."""
 
 
 def is_lopsided(few: Cases, many: Cases) -> bool:
@@ -97,32 +88,16 @@ def _column_spans(first: int, total: int, step: int) -> Iterator[tuple[int, int]
         yield start, min(start + step, total)
 
 
-def block_keys(rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> NDArray:
-    """The keys of `count` rows with the grid's cases from `first` to `last`, until the next."""
-    if not rows.has_fast_path:
-        return rows.block(first, last)
-    bounds = scratch.array("bounds", (2, count, rows.columns(last - first)))
-    rows.bracket(first, bounds)
-    flat = bounds.reshape(2, -1)
-    loose = scratch.array("starts", flat.shape[1:], np.int64)
-    found = brackets.midpoints(flat, len(loose), rows.tolerance, loose)
-    if found:
-        i, j = np.divmod(loose[:found], bounds.shape[2])
-        i, j = i[j < last - first], j[j < last - first]
-        bounds[LOW, i, j] = rows.keys(i, j + first)
-    return bounds[LOW, :, : last - first]
-
-
 def fill(
     cases: Cases,
     grid: Grid,
     values: BlockValues,
-    write: Callable[[int, int, NDArray], None],
+    write: Callable[[int, int, int, NDArray], None],
     pool: Pool,
     *,
     upper: bool,
 ) -> None:
-    """`write(row, column, block)` all blocks, or if `upper` those that reach the diagonal."""
+    """`write(row, first, last, block)` all blocks, or if `upper` those that reach the diagonal."""
     height, width = _block_shape(cases, grid)
 
     def task(start: int, stop: int, scratch: Scratch) -> None:
@@ -132,59 +107,39 @@ def fill(
         step = max(width, whole_lanes(stop - origin)) if upper else width
         for first, last in _column_spans(origin, grid.count, step):
             with np.errstate(over="ignore"):
-                write(start, first, values(rows, stop - start, first, last, scratch))
+                write(start, first, last, values(rows, first, last))
 
     pool.run(task, spans(cases.count, height), unit="cases")
 
 
-def write_block(out: Any, row: int, column: int, block: NDArray) -> None:
-    out[row : row + block.shape[0], column : column + block.shape[1]] = block
+def write_block(out: Any, row: int, first: int, last: int, block: NDArray) -> None:
+    out[row : row + len(block), first:last] = block[:, : last - first]
 
 
-def write_transposed(out: Any, row: int, column: int, block: NDArray) -> None:
-    write_block(out, column, row, block.T)
+def write_transposed(out: Any, row: int, first: int, last: int, block: NDArray) -> None:
+    out[first:last, row : row + len(block)] = block[:, : last - first].T
 
 
-def write_symmetric(out: Any, row: int, column: int, block: NDArray) -> None:
+def write_symmetric(out: Any, row: int, first: int, last: int, block: NDArray) -> None:
     """Write what lies on or above the diagonal, and its mirror image."""
-    stop, last = row + len(block), column + block.shape[1]
-    if column < stop:
-        square = block[:, row - column : stop - column]
+    stop = row + len(block)
+    if first < stop:
+        square = block[:, row - first : stop - first]
         out[row:stop, row:stop] = np.where(np.tri(len(block), dtype=bool), square.T, square)
     if stop < last:
-        first = max(stop, column)
-        out[row:stop, first:last] = block[:, first - column :]
-        out[first:last, row:stop] = block[:, first - column :].T
+        beyond = max(stop, first)
+        for write in write_block, write_transposed:
+            write(out, row, beyond, last, block[:, beyond - first :])
 
 
-def write_condensed(out: Any, row: int, column: int, block: NDArray) -> None:
+def write_condensed(out: Any, row: int, first: int, last: int, block: NDArray) -> None:
     count = (1 + math.isqrt(1 + 8 * out.shape[0])) // 2
-    i = np.arange(row, min(row + len(block), column + block.shape[1] - 1))
-    skips = np.maximum(i + 1 - column, 0)
-    origins = i * count - (i + 1) * (i + 2) // 2 + column + skips
     if isinstance(out, np.ndarray) and out.flags.carray and out.dtype in (np.float64, np.float32):
-        samples.scatter_rows(out.dtype.name)(
-            np.ascontiguousarray(block), skips, origins, np.asarray(out)
-        )
+        samples.condense(out.dtype.type)(block, row, first, last - first, count, np.asarray(out))
         return
-    for values, skip, origin in zip(block, skips.tolist(), origins.tolist(), strict=False):
+    for i, values in enumerate(block[: last - 1 - row, : last - first]):
+        skip, origin = samples.condensed_span(row + i, first, count)
         out[origin : origin + len(values) - skip] = values[skip:]
-
-
-def rule_out_diagonal(block: NDArray, offset: int | None) -> None:
-    """Set NaN where row i meets column `offset` + i, on the last two axes."""
-    if offset is not None:
-        rows = np.arange(max(-offset, 0), min(block.shape[-2], block.shape[-1] - offset))
-        block[..., rows, rows + offset] = np.nan
-
-
-def _shortlist(
-    kernel: Kernel, values: NDArray, how: tuple, best: Best, scratch: Scratch
-) -> NDArray:
-    """The (query, case) pairs that one of `jit.nearest`'s kernels finds may enter `best`."""
-    pairs = scratch.array("pairs", (2, math.prod(values.shape[-2:])), np.int64)
-    trial = np.empty(best.keys.shape[1]), np.empty(best.keys.shape[1], np.int64)
-    return pairs[:, : kernel(values, *how, tuple(best), trial, pairs)]
 
 
 def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: int | None) -> None:
@@ -195,23 +150,8 @@ def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: int
         rows = grid.rows(queries, start, stop, scratch)
         mine = Best(best.keys[start:stop], best.indices[start:stop])
         for first, last in _column_spans(0, grid.count, width):
-            diagonal = None if own is None else own + start - first
-            if rows.has_fast_path:
-                bounds = scratch.array("bounds", (2, stop - start, rows.columns(last - first)))
-                rows.bracket(first, bounds, mine, diagonal)
-                i, j = _shortlist(nearest.shortlist, bounds, (last - first,), mine, scratch)
-                keys = rows.keys(i, j + first)
-            elif grid.count == 1 and own is None:  # nothing to choose from
-                i, j = np.arange(stop - start), np.zeros(stop - start, np.int64)
-                keys = rows.keys(i, j)
-            else:
-                block = rows.block(first, last)
-                rule_out_diagonal(block, diagonal)
-                i, j = _shortlist(
-                    nearest.shortlist_block, block, (False, rows.slack), mine, scratch
-                )
-                keys = rows.keys(i, j + first) if rows.slack else block[i, j]
-            nearest.offer_all(i, j + first, keys, *mine)
+            found = rows.candidates(first, last, mine, own=None if own is None else own + start)
+            nearest.offer_all(*found, *mine)
 
     pool.run(task, spans(queries.count, height), unit="cases")
 
@@ -220,27 +160,15 @@ def nearest_to_grid(cases: Cases, grid: Grid, best: Best, pool: Pool) -> None:
     """Find the best of many `cases` for each of the few queries that the grid holds."""
     height, width = _block_shape(cases, grid)
 
-    def candidates(rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> tuple:
-        # The worst key so far only ever falls, so it is safe to read while others merge.
-        known = Best.empty(last - first, best.keys.shape[1])
-        known.indices[:] = best.indices[first:last, :1]
-        known.keys[:] = best.keys[first:last, :1]
-        if rows.has_fast_path:
-            bounds = scratch.array("bounds", (2, count, rows.columns(last - first)))
-            rows.bracket(first, bounds)
-            by_query = scratch.array("by query", (2, last - first, whole_lanes(count)))
-            by_query[:, :, :count] = bounds[:, :, : last - first].transpose(0, 2, 1)
-            query, case = _shortlist(nearest.shortlist, by_query, (count,), known, scratch)
-            return query, case, rows.keys(case, query + first)
-        block = rows.block(first, last)
-        query, case = _shortlist(nearest.shortlist_block, block, (True, rows.slack), known, scratch)
-        return query, case, rows.keys(case, query + first) if rows.slack else block[case, query]
-
     def task(start: int, stop: int, scratch: Scratch) -> list:
         rows, found = grid.rows(cases, start, stop, scratch), []
         for first, last in _column_spans(0, grid.count, width):
-            query, case, keys = candidates(rows, stop - start, first, last, scratch)
-            found.append((query + first, case + start, keys))
+            # The worst key so far only ever falls, so it is safe to read while others merge.
+            known = Best.empty(last - first, best.keys.shape[1])
+            known.indices[:] = best.indices[first:last, :1]
+            known.keys[:] = best.keys[first:last, :1]
+            case, query, keys = rows.candidates(first, last, known, by_column=True)
+            found.append((query, case + start, keys))
         return found
 
     def collect(found: list) -> None:

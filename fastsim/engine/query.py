@@ -27,7 +27,7 @@ class Rule(NamedTuple):
             k = 1
         if max_distance is None:
             max_distance = math.inf
-        exclusion = length if exclusion is None else checks.count("exclusion", exclusion, 0)
+        exclusion = length if exclusion is None else checks.duration("exclusion", exclusion, 0)
         return cls(
             k,
             checks.number("max_distance", max_distance, least, infinite=True),

@@ -80,7 +80,8 @@ def _bounds(probe: Probe, tile: Tile, limit: float) -> NDArray:
 def _tile_keys(probe: Probe, tile: Tile, count: int, *, retry: bool) -> NDArray:
     bounds = _bounds(probe, tile, np.inf)
     loose = tile.array("starts", tile.span, dtype=np.int64)
-    loose, keys = loose[: brackets.midpoints(bounds, count, probe.tolerance, loose)], bounds[LOW]
+    keys = bounds[LOW, :count]
+    loose = loose[: brackets.midpoints(keys, bounds[HIGH], probe.tolerance, loose)]
     if retry and len(loose) * probe.length > _WORTH_A_TILE:
         # A spike or a step loosens all of its FFT block. The windows beside it do well without it.
         firsts = np.flatnonzero(np.diff(loose, prepend=-2) > 1)
@@ -94,7 +95,7 @@ def _tile_keys(probe: Probe, tile: Tile, count: int, *, retry: bool) -> NDArray:
         loose = loose[~np.repeat(long, sizes)]
     if len(loose):
         keys[loose] = direct_keys(probe, tile.rows, loose)
-    return keys[:count]
+    return keys
 
 
 def tile_profile(probe: Probe, tile: Tile, count: int) -> NDArray:

@@ -118,8 +118,7 @@ class Tile:
     def differences(self, lag: int) -> "Tile":
         def compute() -> Tile:
             rows = self.array("differences", len(self.rows), self.rows.shape[1] - lag)
-            with np.errstate(over="ignore"):
-                np.subtract(self.rows[:, lag:], self.rows[:, :-lag], out=rows)
+            samples.differences(self.rows, rows)
             return Tile(rows, self.span, self.parts, self.scratch, "differences")
 
         return self.derive("differences", lag, compute)

@@ -8,11 +8,10 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from .brackets import HIGH, store_bracket
 from .compiler import Kernel, inline, kernel
-from .lanes import LANES, Value, load, load_like, panel_zeros, store, where, widen
+from .lanes import PANEL_BYTES, Value, load_like, panel_zeros, store, where, widen
 from .norms import Norm
-from .special import HUGE, SAFE_RANGE, TINY
+from .special import SAFE_RANGE
 
 DEPTH = 256
 """Terms summed at a time. That much of a panel stays in cache, and the rounding stays small."""
@@ -40,26 +39,27 @@ def total(x: Value, y: Value) -> Value:
 
 
 @functools.cache
-def pack(precision: str) -> Kernel:
+def pack(precision: type) -> Kernel:
     """A kernel that lays vectors out as (panel, element, lane), repeating the last to fill up."""
+    lanes = PANEL_BYTES // np.dtype(precision).itemsize
+    zero, width, group, run = map(np.uint64, (0, lanes, min(lanes, 8), 64))
 
     def transpose(vectors: NDArray, panels: NDArray) -> None:
-        width = panels.shape[2]
-        for panel in range(len(panels)):
-            for first in range(0, vectors.shape[1], 64):
-                for lane in range(width):
-                    source = vectors[
-                        min(panel * width + lane, len(vectors) - 1), first : first + 64
-                    ]
-                    target = panels[panel, first:]
-                    for n in range(len(source)):
-                        target[n, lane] = source[n]
+        length, last = np.uint64(vectors.shape[1]), np.uint64(len(vectors) - 1)
+        for panel in range(np.uint64(len(panels))):
+            for first in range(zero, length, run):
+                # More vectors at a time would compete for the same sets of the cache.
+                for origin in range(zero, width, group):
+                    for n in range(first, min(first + run, length)):
+                        for lane in range(group):
+                            source = min(panel * width + origin + lane, last)
+                            panels[panel, n, origin + lane] = vectors[source, n]
 
     return kernel(transpose, precision)
 
 
 @functools.cache
-def pair_sums(combine: Kernel, norm: Norm, precision: str, triangular: bool) -> Kernel:
+def pair_sums(combine: Kernel, norm: Norm, precision: type, triangular: bool) -> Kernel:
     """A kernel that sets out[i, j] to the `merge` over n of term(combine(left[i, n], right[j, n])).
 
     Four vectors of `left` meet a panel of `right` at a time, all in registers. If `triangular`,
@@ -146,32 +146,13 @@ def few_pair_sums(combine: Kernel, norm: Norm, by_twos: bool) -> Kernel:
 
 
 @functools.cache
-def take_roots(norm: Norm) -> Kernel:
-    """A kernel that turns sums into their roots, or into NaN if out of range, and counts those."""
-    root = norm.root
-
-    def roots_in_place(p: float, sums: NDArray) -> int:
-        lost = 0
-        for i in range(len(sums)):
-            in_range = (sums[i] > TINY) & (sums[i] < HUGE)
-            sums[i] = where(in_range, root(sums[i], p), np.nan)
-            lost += not in_range
-        return lost
-
-    return kernel(roots_in_place, root)
-
-
-@functools.cache
-def bracket_roots(norm: Norm, precision: str) -> Kernel:
-    """A kernel that turns the sums in HIGH into brackets on their roots."""
+def take_roots(norm: Norm, precision: type) -> Kernel:
+    """A kernel that turns sums into their roots, or into NaN if out of `precision`'s range."""
     root = norm.root
     tiny, huge = SAFE_RANGE[precision]
 
-    def roots(p: float, relative: float, bounds: NDArray) -> None:
-        for i in range(0, bounds.shape[1], LANES):
-            sums = load(bounds, (HIGH, i))
-            distance = root(sums, p)
-            error = where((sums > tiny) & (sums < huge), relative * distance, np.nan)
-            store_bracket(bounds, i, distance, error, 0.0)
+    def roots(p: float, sums: NDArray) -> None:
+        for i in range(len(sums)):
+            sums[i] = where((sums[i] > tiny) & (sums[i] < huge), root(sums[i], p), np.nan)
 
     return kernel(roots, root, precision)

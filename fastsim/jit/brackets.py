@@ -26,19 +26,32 @@ def exclude_gaps(gaps_before: NDArray, length: int, bounds: NDArray) -> None:
         bounds[HIGH, i] = where(touched, np.inf, bounds[HIGH, i])
 
 
+@inline
+def _midpoint(low: Value, high: Value) -> Value:
+    return where(low == high, low, 0.5 * low + 0.5 * high)
+
+
+@inline
+def _is_tight(low: Value, high: Value, tolerance: float) -> Value:
+    return (high <= low + tolerance * absolute(low)) & (low > -np.inf)
+
+
 @kernel
-def midpoints(bounds: NDArray, count: int, tolerance: float, loose: NDArray) -> int:
-    """Put each midpoint in LOW, and list the brackets too loose for that. Returns how many."""
+def midpoints(low: NDArray, high: NDArray, tolerance: float, loose: NDArray) -> int:
+    """Put each midpoint in `low`, and list the brackets too loose for that. Returns how many."""
     found = 0
-    for i in range(0, count, LANES):
-        low, high = load(bounds, (LOW, i)), load(bounds, (HIGH, i))
-        slack = tolerance * absolute(low)
-        if not every((high <= low + slack) & (low > -np.inf)):
-            for n in range(i, min(i + LANES, count)):
-                loose[found] = n
-                tight = bounds[HIGH, n] <= bounds[LOW, n] + tolerance * abs(bounds[LOW, n])
-                found += not tight
-        store(bounds, (LOW, i), 0.5 * low + 0.5 * high)
+    for i in range(0, len(low), LANES):
+        if i + LANES <= len(low):
+            lows, highs = load(low, (i,)), load(high, (i,))
+            if every(lows == highs):
+                continue
+            if every(_is_tight(lows, highs, tolerance)):
+                store(low, (i,), _midpoint(lows, highs))
+                continue
+        for n in range(np.uint64(i), np.uint64(min(i + LANES, len(low)))):
+            loose[found] = n
+            found += not _is_tight(low[n], high[n], tolerance)
+            low[n] = _midpoint(low[n], high[n])
     return found
 
 

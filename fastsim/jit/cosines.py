@@ -24,6 +24,19 @@ def cosine_pairs(left: NDArray, i: NDArray, right: NDArray, j: NDArray, out: NDA
         out[index] = 1.0 if (x_scale == 0.0) != (y_scale == 0.0) else sqrt(total)
 
 
+@kernel
+def with_flat_axes(cases: NDArray, gain: float, out: NDArray) -> None:
+    """Each case times `gain`, and then a value for each row: its root length if it is all zeros."""
+    rows, length = np.uint64(cases.shape[1]), np.uint64(cases.shape[2])
+    for case in range(np.uint64(len(cases))):
+        for row in range(rows):
+            varies = False
+            for n in range(length):
+                out[case, row * length + n] = cases[case, row, n] * gain
+                varies |= cases[case, row, n] != 0.0
+            out[case, rows * length + row] = 0.0 if varies else sqrt(length) * gain
+
+
 @inline
 def _inverse_norms(vectors: NDArray, out: NDArray) -> None:
     for i in range(np.uint64(len(out))):

@@ -18,7 +18,7 @@ def take_levels(rows: NDArray, levels: NDArray) -> None:
 
 
 @functools.cache
-def coefficients(precision: str) -> Kernel:
+def coefficients(precision: type) -> Kernel:
     """A kernel for the mean's term, then each frequency's real and imaginary `parts`."""
 
     def scale(parts: NDArray, levels: NDArray, length: int, out: NDArray) -> None:

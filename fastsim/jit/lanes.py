@@ -34,6 +34,7 @@ PANEL_BYTES = _REGISTER_BYTES * _REGISTERS // 8
 LANE_BYTES = 4 * _REGISTER_BYTES
 LANES = LANE_BYTES // 8
 """How many float64 values one `Lanes` holds. It holds twice as many float32."""
+REGISTER_LANES = _REGISTER_BYTES // 8
 
 
 def whole_lanes(count: int) -> int:
@@ -203,10 +204,20 @@ def fill(typing: Any, like: Any, value: Any) -> Any:
     return target(like, value), lower
 
 
+def _zeros(array: Any, size: int) -> Any:
+    lanes = Lanes(array.dtype, size * 8 // array.dtype.bitwidth)
+    return lanes(array), lambda context, *_: ir.Constant(context.get_value_type(lanes), None)
+
+
 @intrinsic
 def panel_zeros(typing: Any, array: Any) -> Any:
-    lanes = Lanes(array.dtype, PANEL_BYTES * 8 // array.dtype.bitwidth)
-    return lanes(array), lambda context, *_: ir.Constant(context.get_value_type(lanes), None)
+    return _zeros(array, PANEL_BYTES)
+
+
+@intrinsic
+def register_zeros(typing: Any, array: Any) -> Any:
+    """For loops that may have only a few values to put in lanes."""
+    return _zeros(array, _REGISTER_BYTES)
 
 
 @intrinsic

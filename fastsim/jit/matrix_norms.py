@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .brackets import HIGH, LOW
 from .compiler import kernel
-from .lanes import LANES, absolute, add, fill, load, maximum, sqrt, store
+from .lanes import REGISTER_LANES, absolute, add, load_like, maximum, register_zeros, sqrt, store
 from .special import unit_gain
 
 COLUMNS, ROWS, SPECTRAL, FROBENIUS = range(4)
@@ -78,9 +78,10 @@ def subtract_agreements(
 
     The last step brackets the root.
     """
-    for i in range(0, bounds.shape[1], LANES):
-        left = fill(bounds, total) if is_first else load(bounds, (LOW, i))
-        left -= absolute(load(bounds, (HIGH, i)))
+    zero = register_zeros(bounds)
+    for i in range(0, bounds.shape[1], REGISTER_LANES):
+        left = zero + total if is_first else load_like(bounds, (LOW, i), zero)
+        left -= absolute(load_like(bounds, (HIGH, i), zero))
         if is_last:
             store(bounds, (HIGH, i), sqrt(left + error))
             left = sqrt(maximum(left - error, 0.0))

@@ -137,7 +137,7 @@ def norm_pairs(norm: Norm) -> Kernel:
 
 
 @functools.cache
-def norm_scan(norm: Norm, precision: str, normalized: bool) -> Kernel:
+def norm_scan(norm: Norm, precision: type, normalized: bool) -> Kernel:
     """A kernel that brackets the distance of every window, with neighbouring windows in lanes.
 
     The query's samples meet every `stride`-th sample of a window, and the norm is multiplied by
@@ -147,7 +147,7 @@ def norm_scan(norm: Norm, precision: str, normalized: bool) -> Kernel:
     """
     term, merge, root = norm
     width = LANE_BYTES // np.dtype(precision).itemsize
-    is_single = precision == "float32"
+    is_single = precision is np.float32
     tiny, huge = SAFE_RANGE[precision]
 
     def scan(

@@ -12,7 +12,22 @@ from numpy.typing import NDArray
 
 from .brackets import HIGH, LOW
 from .compiler import Kernel, inline, kernel
-from .lanes import LANES, Value, absolute, add, fill, load, maximum, minimum, sqrt, store, where
+from .lanes import (
+    LANES,
+    REGISTER_LANES,
+    Value,
+    absolute,
+    add,
+    fill,
+    load,
+    load_like,
+    maximum,
+    minimum,
+    register_zeros,
+    sqrt,
+    store,
+    where,
+)
 from .overlap_save import NORM
 from .samples import largest
 from .sliding import CONDITION, PIVOT, SCALE, SHIFT, SPREAD
@@ -264,7 +279,7 @@ NORMS = 3
 
 
 @functools.cache
-def centre_vectors(precision: str, copies: bool) -> Kernel:
+def centre_vectors(precision: type, copies: bool) -> Kernel:
     """A kernel for the vectors' norms, which if it `copies` also writes them out, centred."""
 
     def centre(
@@ -299,17 +314,20 @@ def product_matrix(formula: Kernel) -> Kernel:
         bounds: NDArray,
     ) -> None:
         unit, rounding, underflow = scalars
-        columns, zero = bounds.shape[1] // x.shape[1], fill(bounds, 0.0)
+        columns, zero = bounds.shape[1] // x.shape[1], register_zeros(bounds)
         for i in range(x.shape[1]):
             xx = zero + x[WHOLE, i]
-            for j in range(first, first + columns, LANES):
+            for j in range(first, first + columns, REGISTER_LANES):
                 cell = i * columns + j - first
-                reach, yy = x[CENTRED, i] + load(y, (CENTRED, j)), load(y, (WHOLE, j))
-                apart = load(bounds, (HIGH, cell))
+                reach, yy = (
+                    x[CENTRED, i] + load_like(y, (CENTRED, j), zero),
+                    load_like(y, (WHOLE, j), zero),
+                )
+                apart = load_like(bounds, (HIGH, cell), zero)
                 if unit:
                     apart = reach - (2.0 * unit) * apart
                 gap, error = (
-                    x[EXCESS, i] - load(y, (EXCESS, j)),
+                    x[EXCESS, i] - load_like(y, (EXCESS, j), zero),
                     rounding * reach + (underflow + TINY),
                 )
                 xy, xy_error = 0.5 * (xx + yy - apart), error + rounding * (xx + yy)

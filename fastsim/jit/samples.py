@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiler import Kernel, inline, kernel
-from .lanes import LANES, absolute, add, every, load, maximum, sqrt, where
+from .lanes import LANES, absolute, add, every, load, maximum, minimum, sqrt, where
 from .special import HUGE, TINY, unit_gain
 
 _MOST_TIES_A_PERIOD = 64
@@ -70,17 +70,41 @@ def gather(rows: NDArray, starts: NDArray, windows: NDArray) -> None:
                 target[i] = source[i]
 
 
+@inline
+def condensed_span(row: int, column: int, count: int) -> tuple[int, int]:
+    """How many of a row's cells from `column` on are not above the diagonal, and where the next
+    one lies in the condensed matrix of `count` cases."""
+    skip = max(row + 1 - column, 0)
+    return skip, row * count - (row + 1) * (row + 2) // 2 + column + skip
+
+
 @functools.cache
-def scatter_rows(precision: str) -> Kernel:
-    """A kernel that copies each row, after so many `skips`, to its origin in a vector."""
+def condense(precision: type) -> Kernel:
+    """A kernel that copies `width` columns of a block into the condensed matrix."""
 
-    def scatter(block: NDArray, skips: NDArray, origins: NDArray, out: NDArray) -> None:
-        for row in range(len(origins)):
-            source, target = block[row, skips[row] :], out[origins[row] :]
-            for i in range(len(source)):
-                target[i] = source[i]
+    def copy(block: NDArray, row: int, column: int, width: int, count: int, out: NDArray) -> None:
+        for i in range(len(block)):
+            skip, origin = condensed_span(row + i, column, count)
+            source, target = block[i, skip:width], out[origin:]
+            for n in range(len(source)):
+                target[n] = source[n]
 
-    return kernel(scatter, precision)
+    return kernel(copy, precision)
+
+
+@kernel
+def differences(rows: NDArray, out: NDArray) -> None:
+    """Each sample less an earlier one, as far back as `out` is shorter."""
+    lag = np.uint64(rows.shape[1] - out.shape[1])
+    for row in range(np.uint64(len(out))):
+        for i in range(np.uint64(out.shape[1])):
+            out[row, i] = rows[row, i + lag] - rows[row, i]
+
+
+@kernel
+def median_of_three(a: NDArray, b: NDArray, c: NDArray, out: NDArray) -> None:
+    for i in range(len(out)):
+        out[i] = maximum(minimum(a[i], b[i]), minimum(maximum(a[i], b[i]), c[i]))
 
 
 @kernel

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
@@ -13,7 +14,7 @@ EPSILON = 2.0**-52
 TINY = 1e-280
 """A sum of squares or powers below this may have lost terms to underflow."""
 HUGE = 1e280
-SAFE_RANGE = {"float64": (TINY, HUGE), "float32": (1e-30, 1e30)}
+SAFE_RANGE: dict[type, tuple[float, float]] = {np.float64: (TINY, HUGE), np.float32: (1e-30, 1e30)}
 
 _LN2 = math.log(2)
 _ROUNDER = 2.0**52  # adding it rounds to a whole number, which lands in the lowest bits

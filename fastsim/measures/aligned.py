@@ -173,8 +173,8 @@ def overall_correlation(pair: Pair) -> float:
             x = np.where((np.isfinite(x) & np.isfinite(y)).all(axis=0), x, np.nan)
         summary = np.empty((len(x), 10))
         for row in range(len(x)):
-            count, *_, xx, yy, _ = moments = pearson.shared_moments(x[row], y[row])
-            if count == x.shape[1] and _is_moderate(xx) and _is_moderate(yy):
+            *_, xx, yy, _ = moments = pearson.shared_moments(x[row], y[row])
+            if _is_moderate(xx) and _is_moderate(yy):
                 summary[row] = *moments, 0, 0
                 continue
             ([u], x_exponent), ([v], y_exponent) = (

@@ -13,9 +13,9 @@ from ..engine.pool import Pool
 from ..engine.scratch import Scratch
 from ..engine.series import result_type
 from ..engine.tiles import Tile
-from ..jit import blocks, norms, samples
+from ..jit import samples
 from ..jit.brackets import HIGH, LOW
-from .grids import Grid, Needs
+from .grids import Grid, Needs, UncheckedGrid
 
 NO_STATISTICS = np.empty((0, 0, 0))
 ANOTHER_ORDER = 1e-8
@@ -104,7 +104,7 @@ class Measure:
             and not self.normalize
             and (view := cases.view(start, stop)) is not None
         ):
-            return self.features(view)
+            return self.features(cases.without_gaps(view, start))
         shape = stop - start, self.layout.rows, cases.lengths[0]
         out = scratch.array("cases", shape) if scratch else None
         return self.features(cases.read(start, stop, out))
@@ -118,21 +118,15 @@ class Measure:
         raise NotImplementedError
 
     def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
-        """`compare` of every pair, as a new `(len(left), len(right))` array."""
+        """`compare` of every pair, as a `(len(left), len(right))` array. NaN leaves a key open."""
         pairs = np.empty((2, len(left), len(right)), np.int64)
         pairs[0], pairs[1] = np.arange(len(left))[:, None], np.arange(len(right))
         return self.compare(left, pairs[0].ravel(), right, pairs[1].ravel()).reshape(len(left), -1)
 
-    def roots(self, sums: NDArray, left: NDArray, right: NDArray, p: float = 2.0) -> NDArray:
-        """The keys of all pairs, in place of their `sums` of p-th powers."""
-        lost = blocks.take_roots(norms.norm_of_order(p))(p, sums.reshape(-1))
-        return self.mended(sums, left, right) if lost else sums
-
-    def mended(self, keys: NDArray, left: NDArray, right: NDArray) -> NDArray:
-        """The keys of all pairs, with each NaN among them replaced by what `compare` gives."""
-        i, j = np.divmod(np.flatnonzero(np.isnan(keys)), len(right))
-        keys[i, j] = self.compare(left, i, right, j)
-        return keys
+    @property
+    def shows_gaps(self) -> bool:
+        """Whether `compare_all` takes the samples as they are, and gives NaN for any with a gap."""
+        return False
 
     @property
     def block_cost(self) -> float:
@@ -172,16 +166,15 @@ class Measure:
         """Prepare cases to meet so many `others`."""
         needs = Needs.of(len(features), others, single, shortlist)
         if tiles.DIRECT_WORK and self.is_quicker_direct(len(features), others):
-            return Grid(self, features, needs)
+            return (UncheckedGrid if self.shows_gaps else Grid)(self, features, needs)
         with np.errstate(all="ignore"):
             return self.fast_grid(features, needs)
 
     def distance_blocks(
         self, features: NDArray, others: int, single: bool
     ) -> tuple[Grid, matrix.BlockValues]:
-        return self.grid(features, others, single), lambda *block: self.distances(
-            matrix.block_keys(*block)
-        )
+        grid = self.grid(features, others, single)
+        return grid, lambda rows, *span: self.distances(rows.block(*span))
 
     def kernel_blocks(
         self, features: NDArray, others: int, single: bool

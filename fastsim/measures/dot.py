@@ -1,22 +1,22 @@
 """The dot-product family: Euclidean, the angles, and the distances in a kernel's feature space."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..engine import checks, matrix
 from ..jit import cosines, energy, products, samples
-from .base import ANOTHER_ORDER, Layout, Measure, Probe
-from .elementwise import DifferenceNorm, Minkowski
+from .base import Layout, Measure, Probe
+from .elementwise import DifferenceNorm, Minkowski, NormGrid
 from .grids import Grid, Needs
 from .product_grids import KernelGrid, ProductGrid
 from .product_scans import EuclideanProbe, ProductProbe, ProductScan
 from .stencil import Stencil
-from .vectors import Vectors
+from .vectors import Vectors, as_vectors
 
 _HIGHEST_DEGREE = 100
+_SHORT = 24  # values: up to this many, differences cost less than a product and its brackets
 
 
 class DotProduct(Measure):
@@ -44,7 +44,7 @@ class DotProduct(Measure):
 
     def vectors(self, features: NDArray) -> NDArray:
         """Each series as the one vector whose sums the formula takes."""
-        return features.reshape(len(features), -1)
+        return as_vectors(features)
 
     def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
         return ProductGrid(self, features, self.vectors, needs)
@@ -64,6 +64,11 @@ class DotProduct(Measure):
 class Euclidean(DifferenceNorm, DotProduct):
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return EuclideanProbe(self, query, count, single, 1.0)
+
+    def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
+        if self.layout.size > _SHORT:
+            return super().fast_grid(features, needs)
+        return NormGrid(self, features, needs, 2.0)
 
 
 def minkowski(layout: Layout, normalize: bool, p: float = 2) -> Measure:
@@ -99,8 +104,8 @@ class Rbf(Euclidean):
     def kernel_blocks(
         self, features: NDArray, others: int, single: bool
     ) -> tuple[Grid, matrix.BlockValues]:
-        def values(*block: Any) -> NDArray:
-            keys = matrix.block_keys(*block)
+        def values(rows: matrix.Rows, first: int, last: int) -> NDArray:
+            keys = rows.block(first, last)
             keys *= math.sqrt(self.gamma)
             return np.exp(np.negative(np.square(keys, out=keys), out=keys), out=keys)
 
@@ -149,30 +154,30 @@ class Sigmoid(DotProduct):
         return np.tanh(xy, out=xy)
 
 
-class Angle(DotProduct):
-    """One less the cosine between `vectors` whose mean square is 1. The key is its root."""
+class Angle(DifferenceNorm, DotProduct):
+    """One less the cosine between `vectors` whose mean square is 1.
+
+    The key is its root, which is `gain` times the Euclidean distance between them.
+    """
 
     formula = staticmethod(products.correlation)
-    block_slack = ANOTHER_ORDER
 
     def __init__(self, layout: Layout, normalize: bool) -> None:
         super().__init__(layout, normalize)
-        self.params = float(layout.size), 0.0, 0.0
-        self._norm = Minkowski(layout, False)
+        self.params, self.gain = (float(layout.size), 0.0, 0.0), (2 * layout.size) ** -0.5
 
-    @property
-    def block_cost(self) -> float:
-        return self._norm.block_cost
+    def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
+        # Rounding the vectors once more could change the order of near twins.
+        if self.layout.size > _SHORT or needs.shortlist:
+            return super().fast_grid(features, needs)
+        needs = needs._replace(single=False)
+        return NormGrid(self, features, needs, 2.0, lambda each: self.vectors(each, self.gain))
 
-    def is_quicker_direct(self, held: int, others: int) -> bool:
-        return self._norm.is_quicker_direct(held, others)
-
-    def vectors(self, features: NDArray) -> NDArray:
+    def vectors(self, features: NDArray, gain: float = 1.0) -> NDArray:
         """A flat row gets an axis of its own, at right angles to every other row."""
-        flats = np.zeros(features.shape[:2])
-        case, row = np.nonzero(features[:, :, 0] == 0)
-        flats[case, row] = ~features[case, row].any(axis=1) * math.sqrt(features.shape[2])
-        return np.concatenate((super().vectors(features), flats), axis=1)
+        vectors = np.empty((len(features), features[0].size + features.shape[1]))
+        cosines.with_flat_axes(features, gain, vectors)
+        return vectors
 
     def distances(self, keys: NDArray) -> NDArray:
         return np.square(keys, out=keys)
@@ -182,18 +187,20 @@ class Angle(DotProduct):
 
 
 class Correlation(Angle):
+    compare = DotProduct.compare
+
     def __init__(self, layout: Layout, normalize: bool) -> None:
         super().__init__(layout, True)
 
     def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
         if not (left[:, :, 0].all() and right[:, :, 0].all()):  # a row may be flat
             left, right = self.vectors(left), self.vectors(right)
-        keys = self._norm.compare_all(left, right)
-        keys *= (2 * self.layout.size) ** -0.5
+        keys = super().compare_all(left, right)
+        keys *= self.gain
         return keys
 
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
-        return EuclideanProbe(self, query, count, single, (2 * self.layout.size) ** -0.5)
+        return EuclideanProbe(self, query, count, single, self.gain)
 
 
 class Cosine(Angle):
@@ -205,15 +212,15 @@ class Cosine(Angle):
         return keys
 
     def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
-        rows, columns = left.reshape(len(left), -1), right.reshape(len(right), -1)
+        rows, columns = as_vectors(left), as_vectors(right)
         keys = Vectors(columns).sums(rows, 0, np.empty((len(left), len(right))))
         cosines.from_products(rows, columns, np.empty(len(left) + len(right)), keys)
-        return self.mended(keys, left, right) if samples.has_gaps(keys.reshape(1, -1)) else keys
+        return keys
 
-    def vectors(self, features: NDArray) -> NDArray:
+    def vectors(self, features: NDArray, gain: float = 1.0) -> NDArray:
         scaled = features.reshape(len(features), 1, -1).copy()
         samples.standardise(scaled, False, float(self.layout.size))
-        return super().vectors(scaled)
+        return super().vectors(scaled, gain)
 
     def product_scan(self, features: NDArray, count: int) -> ProductScan:
         return ProductScan(features, count, self.normalize, products.cosine)
@@ -234,7 +241,9 @@ class SimilBKernel(DotProduct):
 
     def features(self, cases: NDArray) -> NDArray:
         cases = super().features(cases)
-        return cases[:, :, self.lag :] - cases[:, :, : -self.lag]
+        slopes = np.empty((*cases.shape[:2], cases.shape[2] - self.lag))
+        samples.differences(cases.reshape(-1, cases.shape[2]), slopes.reshape(-1, slopes.shape[2]))
+        return slopes
 
     def product_scan(self, features: NDArray, count: int) -> ProductScan:
         return ProductScan(features, count, self.normalize, self.formula, lag=self.lag)

@@ -11,13 +11,13 @@ from ..engine.matrix import Best
 from ..engine.pool import checkpoint
 from ..engine.scratch import Scratch
 from ..engine.tiles import Tile
-from ..jit import blocks, norms, samples, sliding, warping, warping_search
-from ..jit.brackets import HIGH
-from ..jit.lanes import PANEL_BYTES
+from ..jit import samples, sliding, warping, warping_search
+from ..jit.lanes import PANEL_BYTES, whole_lanes
 from ..jit.special import EPSILON, HUGE, TINY
 from .base import ANOTHER_ORDER, NO_STATISTICS, Layout, Measure, Probe
+from .elementwise import roots
 from .grids import Grid, Needs
-from .vectors import Panels
+from .vectors import Panels, as_vectors
 
 MOST_CELLS = 10**13
 """In the band of one pair: about an hour's work."""
@@ -45,6 +45,9 @@ class Dtw(Measure):
             self.radius = min(checks.count("radius", radius, 0), layout.length), 0.0
         self.reach = self.band(layout.length, layout.length)[0]
         self.cells = layout.size * min(2 * self.reach + 1, layout.length)
+        self._fits_a_panel = (
+            self.cells <= _MOST_CELLS_IN_LANES and layout.size <= _LONGEST_IN_A_PANEL
+        )
         self.direct_cost += 12 * self.cells
         self.rounding = (2 * layout.size + 64) * EPSILON
 
@@ -74,19 +77,21 @@ class Dtw(Measure):
     def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
         """Too few cases to fill the lanes meet many, so those go in the lanes."""
         is_worth_it = len(left) >= _WORTH_A_PANEL and len(left) * self.cells > tiles.DIRECT_WORK
-        is_worth_it &= self.layout.size <= _LONGEST_IN_A_PANEL
-        if not (is_worth_it and self.fits_lanes(left) and self.fits_lanes(right)):
+        if not (is_worth_it and self._fits_a_panel and all(map(self.fits_lanes, (left, right)))):
             return super().compare_all(left, right)
-        panels = Panels(left.reshape(len(left), -1)).part(0, len(left))
-        sums = np.empty((len(right), len(panels) * _WIDTH))
         with Scratch.borrow() as scratch:
-            warping.warp_block(right, panels, self.reach, self.lane_work(scratch)[1], sums)
-        return self.roots(sums[:, : len(left)].T.copy(), left, right)
+            panels = Panels(as_vectors(left)).part(0, len(left))
+            return self.with_panels(right, panels, scratch)[:, : len(left)].T.copy()
+
+    def with_panels(self, features: NDArray, panels: NDArray, scratch: Scratch) -> NDArray:
+        """The keys of each series with each lane, as `roots` gives them."""
+        sums = scratch.array("bounds", (len(features), len(panels) * _WIDTH))
+        warping.warp_block(features, panels, self.reach, self._lane_costs(scratch), sums)
+        return roots(sums)
 
     @property
     def block_cost(self) -> float:
-        in_lanes = self.cells <= _MOST_CELLS_IN_LANES and self.layout.size <= _LONGEST_IN_A_PANEL
-        return 2 * self.cells if in_lanes else self.direct_cost
+        return 2 * self.cells if self._fits_a_panel else self.direct_cost
 
     def _long_pair(self, x: NDArray, y: NDArray, copies: NDArray, diagonals: NDArray) -> float:
         for rescale in False, True:
@@ -132,10 +137,13 @@ class Dtw(Measure):
         envelope[:2, :, 0], envelope[:2, :, -1] = rows[:, 0], rows[:, -1]
         return envelope
 
+    def _lane_costs(self, scratch: Scratch) -> NDArray:
+        return scratch.array("costs", (2, self.layout.length + 1, _WIDTH))
+
     def lane_work(self, scratch: Scratch) -> tuple[NDArray, NDArray, NDArray]:
+        """Room to pack a search's survivors into lanes, to warp them, and to number them."""
         panel = scratch.array("panel", (self.layout.size, _WIDTH))
-        costs = scratch.array("costs", (2, self.layout.length + 1, _WIDTH))
-        return panel, costs, np.empty(_WIDTH, np.int64)
+        return panel, self._lane_costs(scratch), np.empty(_WIDTH, np.int64)
 
     def fits_lanes(self, features: NDArray) -> bool:
         """Whether all these series have the full length."""
@@ -191,22 +199,18 @@ class DtwGrid(Grid):
     def __init__(self, measure: Dtw, features: NDArray, needs: Needs) -> None:
         super().__init__(measure, features, needs)
         self.cost = 2 * measure.cells
-        self._vectors = features.reshape(len(features), -1)
-        self._panels = Panels(self._vectors)
+        self._vectors, self._prunes = as_vectors(features), needs.shortlist
+        self._panels, self.grain = Panels(self._vectors), whole_lanes(1)
+
+    def block(self, features: NDArray, first: int, last: int, scratch: Scratch) -> NDArray:
+        if not self.measure.fits_lanes(features):
+            return super().block(features, first, last, scratch)
+        return self.measure.with_panels(features, self._panels.part(first, last - first), scratch)
 
     def prepare(self, features: NDArray, scratch: Scratch) -> Any:
-        return (
-            (features, self.measure.lane_work(scratch))
-            if self.measure.fits_lanes(features)
-            else None
-        )
-
-    def bracket(self, prepared: Any, first: int, bounds: NDArray) -> None:
-        panels = self._panels.part(first, bounds.shape[2])
-        bounds[HIGH] = 1.0
-        warping.warp_block(prepared[0], panels, self.measure.reach, prepared[1][1], bounds[HIGH])
-        roots = blocks.bracket_roots(norms.norm_of_order(2), "float64")
-        roots(2.0, self.measure.rounding, bounds.reshape(2, -1))
+        if self._prunes and self.measure.fits_lanes(features):
+            return features, self.measure.lane_work(scratch)
+        return None
 
     def bracket_nearest(
         self, prepared: Any, first: int, bounds: NDArray, best: Best, own: int | None

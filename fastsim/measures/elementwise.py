@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +11,10 @@ from ..engine import checks
 from ..engine.scratch import Scratch
 from ..engine.tiles import Tile
 from ..jit import blocks, norms, samples, sliding
-from ..jit.brackets import HIGH
+from ..jit.lanes import whole_lanes
 from .base import ANOTHER_ORDER, NO_STATISTICS, Layout, Measure, Probe
 from .grids import Grid, Needs
-from .vectors import Panels, Vectors, are_few
+from .vectors import Panels, Vectors, are_few, as_vectors
 
 _SEGMENTS = 16  # each level of lower bound has about this many times the segments of the last
 _LEAST_SEGMENT = 4
@@ -26,24 +27,39 @@ _SUM_COST = 20  # of starting and finishing one pair's sum
 def norm_of_pairs(left: NDArray, i: NDArray, right: NDArray, j: NDArray, p: float = 2.0) -> NDArray:
     """The p-norm of `left[i] − right[j]`, for each listed pair."""
     keys = np.empty(len(i))
-    flat_left, flat_right = left.reshape(len(left), -1), right.reshape(len(right), -1)
-    norms.norm_pairs(norms.norm_of_order(p))(flat_left, i, flat_right, j, p, keys)
+    norms.norm_pairs(norms.norm_of_order(p))(as_vectors(left), i, as_vectors(right), j, p, keys)
     return keys
+
+
+def roots(sums: NDArray, p: float = 2.0, precision: type = np.float64) -> NDArray:
+    """Sums of p-th powers, turned in place into norms, or into NaN where they left the range."""
+    blocks.take_roots(norms.norm_of_order(p), precision)(p, sums.reshape(-1))
+    return sums
+
+
+def norms_with(held: Vectors, vectors: NDArray, first: int, out: NDArray, p: float) -> NDArray:
+    """The p-norm of each vector less each held one from `first` on, as `roots` gives it."""
+    held.sums(vectors, first, out, blocks.difference, norms.norm_of_order(p), p)
+    return roots(out, p, vectors.dtype.type)
 
 
 class DifferenceNorm(Measure):
     """A measure whose key is the p-norm of the difference of two series' features."""
 
-    p, norm = 2.0, norms.norm_of_order(2.0)
+    p = 2.0
     block_slack = ANOTHER_ORDER
+    leaves_samples = True
+
+    @property
+    def shows_gaps(self) -> bool:
+        return not self.normalize and self.p < math.inf  # a maximum passes over NaN
 
     def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
         return norm_of_pairs(left, i, right, j, self.p)
 
     def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
-        keys, held = np.empty((len(left), len(right))), Vectors(right.reshape(len(right), -1))
-        held.sums(left.reshape(len(left), -1), 0, keys, blocks.difference, self.norm, self.p)
-        return self.roots(keys, left, right, self.p)
+        keys = np.empty((len(left), len(right)))
+        return norms_with(Vectors(as_vectors(right)), as_vectors(left), 0, keys, self.p)
 
     @property
     def block_cost(self) -> float:
@@ -54,12 +70,9 @@ class DifferenceNorm(Measure):
 
 
 class Minkowski(DifferenceNorm):
-    leaves_samples = True
-
     def __init__(self, layout: Layout, normalize: bool, p: float = 2) -> None:
         super().__init__(layout, normalize)
         self.p = checks.number("p", p, 1, infinite=True)
-        self.norm = norms.norm_of_order(self.p)
 
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
         return NormProbe(self, query, count, single)
@@ -83,24 +96,29 @@ def _suits_single(p: float, peak: float) -> bool:
 
 
 class NormGrid(Grid):
-    def __init__(self, measure: Measure, features: NDArray, needs: Needs, p: float) -> None:
+    """Sums differences in panels. They do not cancel, and so need no brackets."""
+
+    def __init__(
+        self,
+        measure: Measure,
+        features: NDArray,
+        needs: Needs,
+        p: float,
+        to_vectors: Callable[[NDArray], NDArray] = as_vectors,
+    ) -> None:
         super().__init__(measure, features, needs)
-        self._p = p
-        vectors = features.reshape(len(features), -1)
+        self._p, self._to_vectors, vectors = p, to_vectors, to_vectors(features)
         self.cost = vectors.shape[1] * _term_cost(p) / 2
         # Normalised features are no longer exact in float32, so near twins would cancel.
         single = needs.single and not measure.normalize and _suits_single(p, samples.peak(vectors))
-        self._precision = np.float32 if single else np.float64
-        self._panels = Panels(self.prepare(features, Scratch()))
+        self._panels = Panels(vectors.astype(np.float32) if single else vectors)
+        self.slack = max(3 * self._panels.rounding, ANOTHER_ORDER)
 
-    def prepare(self, features: NDArray, scratch: Scratch) -> NDArray:
-        return features.reshape(len(features), -1).astype(self._precision, copy=False)
-
-    def bracket(self, prepared: NDArray, first: int, bounds: NDArray) -> None:
-        norm, p = norms.norm_of_order(self._p), self._p
-        self._panels.sums(prepared, first, bounds[HIGH], blocks.difference, norm, p)
-        relative = self._panels.rounding + _root_rounding(p)
-        blocks.bracket_roots(norm, prepared.dtype.name)(p, relative, bounds.reshape(2, -1))
+    def block(self, features: NDArray, first: int, last: int, scratch: Scratch) -> NDArray:
+        with np.errstate(all="ignore"):
+            vectors: NDArray = self._to_vectors(features).astype(self._panels.precision, copy=False)
+        keys = scratch.array("bounds", (len(features), whole_lanes(last - first)))
+        return norms_with(self._panels, vectors, first, keys, self._p)
 
 
 class NormScan:
@@ -140,7 +158,7 @@ class NormScan:
         self._rest -= 1
         if limit == math.inf or self._rest >= 0:
             return left
-        scan = norms.norm_scan(self._norm, "float64", self._normalize)
+        scan = norms.norm_scan(self._norm, np.float64, self._normalize)
         for level, (width, means) in enumerate(self._levels):
             scalars = self._p, self._gain * width ** (1 / self._p), self._rounding, self._size
             rows, statistics = tile.segment_means(width, level), self._statistics(tile)
@@ -153,13 +171,14 @@ class NormScan:
 
     def finish(self, tile: Tile, limit: float, bounds: NDArray, pruned: bool) -> None:
         rows, query, rounding = tile.rows, self._query, self._rounding
+        precision: type = np.float64
         if self._single is not None:
-            rows, query = tile.single(), self._single
+            rows, query, precision = tile.single(), self._single, np.float32
             rounding += (norms.RUN / 2 + 4 if not self._normalize else 8) * float(
                 np.finfo(np.float32).eps
             )
         scalars = self._p, self._gain, rounding, self._size * self._normalize
-        scan = norms.norm_scan(self._norm, rows.dtype.name, self._normalize)
+        scan = norms.norm_scan(self._norm, precision, self._normalize)
         scan(rows, query, 1, self._statistics(tile), scalars, limit, pruned, bounds)
 
 

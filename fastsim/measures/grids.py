@@ -1,5 +1,7 @@
 """A collection that is held for block-by-block comparison: the part that all families share."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,9 +9,11 @@ from numpy.typing import NDArray
 
 from ..engine import tiles
 from ..engine.cases import Cases
-from ..engine.matrix import Best, rule_out_diagonal
+from ..engine.matrix import Best
 from ..engine.scratch import Scratch
-from ..jit.lanes import LANES, whole_lanes
+from ..jit import brackets, nearest
+from ..jit.brackets import HIGH, LOW
+from ..jit.lanes import REGISTER_LANES, whole_lanes
 from .vectors import are_few
 
 
@@ -25,57 +29,116 @@ class Needs(NamedTuple):
 
     @classmethod
     def of(cls, held: int, others: int, single: bool, shortlist: bool = False) -> "Needs":
-        # A product in panels takes half the work of a difference, so panels pay sooner.
-        return cls(single, shortlist, tiles.DIRECT_WORK > 0 and are_few(2 * held, 2 * others))
+        return cls(single, shortlist, tiles.DIRECT_WORK > 0 and are_few(held, others))
 
 
 class Grid:
-    """Held cases with no fast path: each pair is computed directly."""
+    """Held cases, whose keys come straight from `block`, or from brackets if it can `prepare`."""
 
     def __init__(self, measure: Any, features: NDArray, needs: Needs) -> None:
         self.measure, self.features, self.count = measure, features, len(features)
         self.cost, self.tolerance = measure.block_cost, measure.tolerance(needs.single)
-        self.grain = whole_lanes(1) if needs.single or not needs.few else LANES
+        self.slack = measure.block_slack
+        self.grain = REGISTER_LANES if needs.few else whole_lanes(1)
+
+    def block(self, features: NDArray, first: int, last: int, scratch: Scratch) -> NDArray:
+        """`Measure.compare_all` with the held cases, within `slack`. It may add spare columns."""
+        return self.measure.compare_all(features, self.features[first:last])
 
     def prepare(self, features: NDArray, scratch: Scratch) -> Any:
-        """What `bracket` needs of the other cases. None means that there is no fast path."""
+        """What `bracket` needs of the other cases, or None if it cannot take them."""
         return None
 
     def bracket(self, prepared: Any, first: int, bounds: NDArray) -> None:
+        """Bound the keys with the held cases from `first` on, as (plane, row, column)."""
         raise NotImplementedError
 
     def bracket_nearest(
         self, prepared: Any, first: int, bounds: NDArray, best: Best, own: int | None
     ) -> None:
+        """`bracket`, but a pair that cannot enter `best` may get infinite bounds.
+
+        Row i with column `own` + i must not count towards that.
+        """
         self.bracket(prepared, first, bounds)
 
     def rows(self, cases: Cases, start: int, stop: int, scratch: Scratch) -> "Rows":
         return Rows(self, self.measure.case_features(cases, start, stop, scratch), scratch)
 
 
+class UncheckedGrid(Grid):
+    """For a measure that `shows_gaps`: it looks for one only in cases that leave a key open."""
+
+    def rows(self, cases: Cases, start: int, stop: int, scratch: Scratch) -> "Rows":
+        view = cases.view(start, stop)
+        if view is None:
+            return super().rows(cases, start, stop, scratch)
+        return Rows(self, view, scratch, partial(cases.without_gaps, view, start))
+
+
 class Rows:
-    def __init__(self, grid: Grid, features: NDArray, scratch: Scratch) -> None:
-        self.grid, self.features, self.tolerance = grid, features, grid.tolerance
-        self.slack = grid.measure.block_slack
+    """The `engine.matrix.Rows` of every grid."""
+
+    def __init__(
+        self, grid: Grid, features: NDArray, scratch: Scratch, check: Callable[[], Any] = tuple
+    ) -> None:
+        self._grid, self._features, self._scratch, self._check = grid, features, scratch, check
         with np.errstate(all="ignore"):  # what overflows leaves its brackets open
             self.prepared = grid.prepare(features, scratch)
-        self.has_fast_path = self.prepared is not None
 
-    def columns(self, count: int) -> int:
-        return count + -count % self.grid.grain
+    def room(self, columns: int, *planes: int) -> NDArray:
+        """A work array for each row with so many columns, and more to fill the lanes."""
+        shape = *planes, len(self._features), columns + -columns % self._grid.grain
+        return self._scratch.array("bounds", shape)
 
-    def bracket(
-        self, first: int, bounds: NDArray, best: Best | None = None, own: int | None = None
-    ) -> None:
-        with np.errstate(all="ignore"):
-            if best is None:
-                self.grid.bracket(self.prepared, first, bounds)
-            else:
-                self.grid.bracket_nearest(self.prepared, first, bounds, best, own)
-        rule_out_diagonal(bounds, own)
+    def _keys(self, i: NDArray, j: NDArray) -> NDArray:
+        return self._grid.measure.compare(self._features, i, self._grid.features, j)
 
     def block(self, first: int, last: int) -> NDArray:
-        return self.grid.measure.compare_all(self.features, self.grid.features[first:last])
+        if self.prepared is None:
+            low = high = self._grid.block(self._features, first, last, self._scratch)
+        else:
+            bounds = self.room(last - first, 2)
+            with np.errstate(all="ignore"):
+                self._grid.bracket(self.prepared, first, bounds)
+            low, high = bounds[LOW], bounds[HIGH]
+        loose = self._scratch.array("starts", (low.size,), np.int64)
+        if found := brackets.midpoints(low.ravel(), high.ravel(), self._grid.tolerance, loose):
+            self._check()
+            i, j = np.divmod(loose[:found], low.shape[1])
+            i, j = i[j < last - first], j[j < last - first]
+            low[i, j] = self._keys(i, j + first)
+        return low
 
-    def keys(self, i: NDArray, j: NDArray) -> NDArray:
-        return self.grid.measure.compare(self.features, i, self.grid.features, j)
+    def candidates(
+        self, first: int, last: int, best: Best, *, by_column: bool = False, own: int | None = None
+    ) -> tuple[NDArray, NDArray, NDArray]:
+        diagonal, count = None if own is None else own - first, last - first
+        if self.prepared is None:
+            bounds, slack = self.block(first, last)[None], self._grid.slack
+        else:
+            bounds, slack = self.room(count, 2), 0.0
+            with np.errstate(all="ignore"):
+                if by_column:
+                    self._grid.bracket(self.prepared, first, bounds)
+                else:
+                    self._grid.bracket_nearest(self.prepared, first, bounds, best, diagonal)
+        if diagonal is not None:
+            rows = np.arange(max(-diagonal, 0), min(len(self._features), count - diagonal))
+            bounds[:, rows, rows + diagonal] = np.nan
+        if by_column:
+            j, i = self._shortlist(bounds[:, :, :count].transpose(0, 2, 1), None, slack, best)
+        else:
+            i, j = self._shortlist(bounds, count, slack, best)
+        is_exact = self.prepared is None and not slack
+        return i, j + first, bounds[0, i, j] if is_exact else self._keys(i, j + first)
+
+    def _shortlist(self, bounds: NDArray, count: int | None, slack: float, best: Best) -> NDArray:
+        """The (query, column) pairs that may enter `best`, from keys, or from bounds."""
+        if not bounds.flags.c_contiguous:
+            bounds, strided = self._scratch.array("by query", bounds.shape), bounds
+            bounds[...] = strided
+        pairs = self._scratch.array("pairs", (2, bounds[0].size), np.int64)
+        trial = np.empty(best.keys.shape[1]), np.empty(best.keys.shape[1], np.int64)
+        planes, count = (bounds[0], bounds[-1]), count or bounds.shape[2]
+        return pairs[:, : nearest.shortlist(planes, count, slack, tuple(best), trial, pairs)]

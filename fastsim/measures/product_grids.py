@@ -14,6 +14,8 @@ from ..jit.brackets import HIGH
 from .grids import Grid, Needs, Rows
 from .vectors import hold, padded
 
+_SMALL_OFFSET = 16  # centring would shrink the squares by less than this factor
+
 
 def _unit_gain(vectors: NDArray) -> float:
     return 2.0 ** -min(max(math.frexp(samples.peak(vectors))[1], -500), 500)
@@ -21,14 +23,16 @@ def _unit_gain(vectors: NDArray) -> float:
 
 def middle(vectors: NDArray) -> NDArray:
     """The median of three of the vectors, by element: a centre that no one spike moves."""
-    a, b, c = (vectors[len(vectors) * share // 6] for share in (1, 3, 5))
-    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    centre = np.empty(vectors.shape[1])
+    samples.median_of_three(*(vectors[len(vectors) * share // 6] for share in (1, 3, 5)), centre)
+    return centre
 
 
 class ProductGrid(Grid):
     """Brackets a measure's formula. For a shortlist, float32 products are enough.
 
-    A few vectors are not worth centring: their squared differences are summed as they lie.
+    Products about the collection's middle do not cancel on an offset. A few vectors are not worth
+    a centred copy: if they share an offset, their differences are summed, at twice the work.
     """
 
     def __init__(
@@ -40,20 +44,24 @@ class ProductGrid(Grid):
     ) -> None:
         super().__init__(measure, features, needs)
         self._to_vectors, self._few, vectors = to_vectors, needs.few, to_vectors(features)
-        self.cost = vectors.shape[1] / (2 if needs.few else 4)
-        # Products about the collection's middle do not cancel on an offset.
+        self.cost = vectors.shape[1] / 4
         self._centre, self._gain = middle(vectors), 1.0
         self._precision: type = np.float64
         if needs.shortlist and not needs.few:
             self._precision = np.float32
             self._gain = _unit_gain(vectors[:: len(vectors) // 4 + 1] - self._centre)
         operand, squares = self._operand(vectors, np.empty)
+        self._by_differences = needs.few and not (
+            squares[products.WHOLE].sum() < _SMALL_OFFSET * squares[products.CENTRED].sum()
+        )
+        if needs.few and not self._by_differences:
+            self._centre[:], squares[:] = 0.0, squares[products.WHOLE]
         self._held, self._norms = hold(operand, needs.few), padded(squares)
 
     def _operand(self, vectors: NDArray, allocate: Callable) -> tuple[NDArray, NDArray]:
         squares = np.empty((products.NORMS, len(vectors)))
         out = vectors if self._few else allocate(vectors.shape, self._precision)
-        centre = products.centre_vectors(out.dtype.name, not self._few)
+        centre = products.centre_vectors(self._precision, not self._few)
         centre(vectors, self._centre, self._gain, out, squares)
         return out, squares
 
@@ -61,9 +69,9 @@ class ProductGrid(Grid):
         return self._operand(self._to_vectors(features), partial(scratch.array, "centred"))
 
     def bracket(self, prepared: tuple[NDArray, NDArray], first: int, bounds: NDArray) -> None:
-        terms = (blocks.difference, norms.norm_of_order(2.0)) if self._few else ()
+        terms = (blocks.difference, norms.norm_of_order(2.0)) if self._by_differences else ()
         self._held.sums(prepared[0], first, bounds[HIGH], *terms)
-        unit = 0.0 if self._few else self._gain**-2
+        unit = 0.0 if self._by_differences else self._gain**-2
         underflow = 1e-30 * unit if self._precision is np.float32 else 0.0
         scalars = unit, 2 * self._held.rounding, underflow
         finish = products.product_matrix(self.measure.formula)
@@ -87,7 +95,9 @@ class KernelGrid(Grid):
         self.cost = vectors.shape[1] / 4
         self._scale_free, self._gain = scale_free, _unit_gain(vectors) if scale_free else 1.0
         vectors, self._squares = self.prepare(features, Scratch())
-        self._held, self._few = hold(vectors, needs.few), needs.few
+        self._held = hold(vectors, needs.few)
+        if needs.few:
+            self.grain = 1  # no loop here runs across the held cases
 
     def prepare(self, features: NDArray, scratch: Scratch) -> tuple[NDArray, NDArray]:
         vectors = features.reshape(len(features), -1)
@@ -96,10 +106,9 @@ class KernelGrid(Grid):
         vectors = vectors * self._gain
         return vectors, np.einsum("ij,ij->i", vectors, vectors)
 
-    def values(self, rows: Rows, count: int, first: int, last: int, scratch: Scratch) -> NDArray:
+    def values(self, rows: Rows, first: int, last: int) -> NDArray:
         vectors, squares = rows.prepared
-        width = last - first if self._few else rows.columns(last - first)
-        dots = self._held.sums(vectors, first, scratch.array("bounds", (count, width)))
+        dots = self._held.sums(vectors, first, rows.room(last - first))
         if not self._scale_free and samples.has_gaps(dots):
             _mend_overflows(dots[:, : last - first], vectors, self.features[first:last])
         return self.measure.kernel(

@@ -47,7 +47,7 @@ class SimilB(Measure):
     def kernel_blocks(
         self, features: NDArray, others: int, single: bool
     ) -> tuple[Grid, matrix.BlockValues]:
-        return self.grid(features, others, False), lambda *block: 1 - matrix.block_keys(*block)
+        return self.grid(features, others, False), lambda rows, *span: 1 - rows.block(*span)
 
     def by_case(self, x: NDArray, y: NDArray) -> NDArray:
         """Ψ of each pair of `(cases, rows, length)` series, in one pass over them end to end."""

@@ -18,7 +18,7 @@ class Stencil(NamedTuple):
 
     @classmethod
     def checked(cls, scheme: object, spacing: object) -> "Stencil":
-        return cls(checks.choice("scheme", scheme, SCHEMES), checks.count("spacing", spacing))
+        return cls(checks.choice("scheme", scheme, SCHEMES), checks.duration("spacing", spacing))
 
     @property
     def symmetric(self) -> bool:

@@ -11,6 +11,10 @@ from ..jit.lanes import PANEL_BYTES, whole_lanes
 _FEW = 50
 
 
+def as_vectors(features: NDArray) -> NDArray:
+    return features.reshape(len(features), -1)
+
+
 def are_few(held: int, others: int) -> bool:
     """Whether so many vectors are summed sooner as they lie than as `Panels`."""
     return held * others <= _FEW * (held + others)
@@ -50,13 +54,13 @@ class Panels(Vectors):
     """Vectors laid out across lanes. Those that meet them must have the same precision."""
 
     def __init__(self, vectors: NDArray, *, triangular: bool = False) -> None:
-        precision = vectors.dtype.type
-        self._name, self._triangular = np.dtype(precision).name, triangular
+        precision: type = vectors.dtype.type
+        self.precision, self._triangular = precision, triangular
         self.rounding = blocks.rounding(vectors.shape[1], precision)
-        self._width = PANEL_BYTES // np.dtype(precision).itemsize
+        self._width = PANEL_BYTES // vectors.itemsize
         shape = -(-len(vectors) // self._width), vectors.shape[1], self._width
         self._panels = aligned_empty(shape, precision)
-        blocks.pack(self._name)(vectors, self._panels)
+        blocks.pack(self.precision)(vectors, self._panels)
 
     def part(self, first: int, count: int) -> NDArray:
         """The panels of `count` vectors from `first`."""
@@ -66,7 +70,7 @@ class Panels(Vectors):
         self, left: NDArray, first: int, out: NDArray, combine: Kernel, norm: norms.Norm, p: float
     ) -> int:
         panels = self.part(first, out.shape[1])
-        blocks.pair_sums(combine, norm, self._name, self._triangular)(left, panels, p, out)
+        blocks.pair_sums(combine, norm, self.precision, self._triangular)(left, panels, p, out)
         return len(panels) * self._width
 
 
