@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .engine import checks, matrix, storage
+from .engine import checks, matrix, storage, writers
 from .engine.cases import Cases
 from .engine.pool import SERIAL, Pool
 from .engine.series import Series, match_channels, result_type
@@ -125,13 +125,11 @@ def _fill(
         out = np.empty((left.count, held.count), dtype)
     swapped = matrix.is_lopsided(left, held)
     streamed, held = (held, left) if swapped else (left, held)
-    writer = matrix.write_transposed if swapped else matrix.write_block
+    writer = writers.write_transposed if swapped else writers.write_block
     if right is None:
-        writer = matrix.write_condensed if len(out.shape) == 1 else matrix.write_symmetric
+        writer = writers.write_condensed if len(out.shape) == 1 else writers.write_symmetric
     build = measure.kernel_blocks if as_kernel else measure.distance_blocks
-    grid, values = build(
-        measure.case_features(held, 0, held.count), streamed.count, dtype is np.float32
-    )
+    grid, values = build(measure.held_features(held, pool), streamed.count, dtype is np.float32)
     matrix.fill(
         streamed,
         grid,
@@ -292,7 +290,7 @@ def neighbors(
             queries, cases, functools.partial(measure.nearest, k=k, pool=SERIAL)
         )
     else:
-        best = measure.nearest(queries, cases, k, pool, 0 if Y is None else None)
+        best = measure.nearest(queries, cases, k, pool, Y is None)
     keys, index = best.ordered(k)
     distances = measure.distances(keys).astype(result_type(queries, cases), copy=False)
     return Neighbors(index, distances, row.name, normalize)

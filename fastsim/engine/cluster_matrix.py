@@ -70,7 +70,7 @@ def matrix(left: Cases, right: Cases, block: Callable[..., NDArray], dtype: type
 
 
 def _nearest(
-    find: Callable[..., Best], own: int | None, start: int, queries: Cases, cases: Cases
+    find: Callable[..., Best], own: bool, start: int, queries: Cases, cases: Cases
 ) -> Best:
     best = find(queries, cases, own=own)
     best.indices[best.indices != EMPTY] += start
@@ -88,7 +88,7 @@ def nearest(queries: Cases, cases: Cases, find: Callable[..., Best]) -> Best:
     for row in rows:
         found = []
         for column in columns:
-            search = functools.partial(_nearest, find, 0 if row is column else None, column.start)
+            search = functools.partial(_nearest, find, row is column, column.start)
             found.append(cluster.task(search, row.cases, column.cases))
         tasks.append(cluster.reduce(found, _merge))
     return Best(*map(np.vstack, zip(*cluster.compute(tasks), strict=True)))

@@ -1,13 +1,13 @@
 """Walks the pairs of two collections in blocks, and keeps every distance or only the nearest."""
 
-import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit import nearest, samples
+from ..jit import nearest
 from ..jit.lanes import whole_lanes
 from . import tiles
 from .cases import Cases
@@ -61,8 +61,12 @@ class Grid(Protocol):
 
     count: int
     cost: float
+    grain: int
+    """A span of its cases must start at a multiple of this."""
 
     def rows(self, cases: Cases, start: int, stop: int, scratch: Scratch) -> Rows: ...
+
+    def own_rows(self, start: int, stop: int, scratch: Scratch) -> Rows: ...
 
 
 BlockValues = Callable[[Any, int, int], NDArray]
@@ -79,6 +83,8 @@ def _block_shape(cases: Cases, grid: Grid) -> tuple[int, int]:
     size = cases.channels * cases.lengths[-1]
     stretch, fewest = (4, 4) if grid.count < _THIN else (1, 16)
     rows = min(cells // min(columns, grid.count), max(tiles.TILE_LENGTH * stretch // size, fewest))
+    if grid.cost <= size:  # then reading the grid takes longer than the sums of a few rows
+        rows = max(rows, min(cases.count // 4 + 3, 16, tiles.LONGEST_TASK // (size * columns)))
     return max(rows - rows % 4, 1), columns
 
 
@@ -97,12 +103,15 @@ def fill(
     *,
     upper: bool,
 ) -> None:
-    """`write(row, first, last, block)` all blocks, or if `upper` those that reach the diagonal."""
+    """`write(row, first, last, block)` all blocks.
+
+    If `upper`, the cases are the grid's own, and only blocks that reach the diagonal are written.
+    """
     height, width = _block_shape(cases, grid)
 
     def task(start: int, stop: int, scratch: Scratch) -> None:
-        rows = grid.rows(cases, start, stop, scratch)
-        origin = start - start % whole_lanes(1) if upper else 0
+        rows = (grid.own_rows if upper else partial(grid.rows, cases))(start, stop, scratch)
+        origin = start - start % grid.grain if upper else 0
         # With `upper`, the first block holds all of these rows' square on the diagonal.
         step = max(width, whole_lanes(stop - origin)) if upper else width
         for first, last in _column_spans(origin, grid.count, step):
@@ -112,45 +121,15 @@ def fill(
     pool.run(task, spans(cases.count, height), unit="cases")
 
 
-def write_block(out: Any, row: int, first: int, last: int, block: NDArray) -> None:
-    out[row : row + len(block), first:last] = block[:, : last - first]
-
-
-def write_transposed(out: Any, row: int, first: int, last: int, block: NDArray) -> None:
-    out[first:last, row : row + len(block)] = block[:, : last - first].T
-
-
-def write_symmetric(out: Any, row: int, first: int, last: int, block: NDArray) -> None:
-    """Write what lies on or above the diagonal, and its mirror image."""
-    stop = row + len(block)
-    if first < stop:
-        square = block[:, row - first : stop - first]
-        out[row:stop, row:stop] = np.where(np.tri(len(block), dtype=bool), square.T, square)
-    if stop < last:
-        beyond = max(stop, first)
-        for write in write_block, write_transposed:
-            write(out, row, beyond, last, block[:, beyond - first :])
-
-
-def write_condensed(out: Any, row: int, first: int, last: int, block: NDArray) -> None:
-    count = (1 + math.isqrt(1 + 8 * out.shape[0])) // 2
-    if isinstance(out, np.ndarray) and out.flags.carray and out.dtype in (np.float64, np.float32):
-        samples.condense(out.dtype.type)(block, row, first, last - first, count, np.asarray(out))
-        return
-    for i, values in enumerate(block[: last - 1 - row, : last - first]):
-        skip, origin = samples.condensed_span(row + i, first, count)
-        out[origin : origin + len(values) - skip] = values[skip:]
-
-
-def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: int | None) -> None:
-    """Find each query's best cases in the grid. Query i is case `own` + i, and skips itself."""
+def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: bool) -> None:
+    """Find each query's best cases in the grid. If those are its `own`, each skips itself."""
     height, width = _block_shape(queries, grid)
 
     def task(start: int, stop: int, scratch: Scratch) -> None:
-        rows = grid.rows(queries, start, stop, scratch)
+        rows = (grid.own_rows if own else partial(grid.rows, queries))(start, stop, scratch)
         mine = Best(best.keys[start:stop], best.indices[start:stop])
         for first, last in _column_spans(0, grid.count, width):
-            found = rows.candidates(first, last, mine, own=None if own is None else own + start)
+            found = rows.candidates(first, last, mine, own=start if own else None)
             nearest.offer_all(*found, *mine)
 
     pool.run(task, spans(queries.count, height), unit="cases")

@@ -16,7 +16,7 @@ TILE_LENGTH = 1 << 17
 DIRECT_WORK = 1 << 14
 """Jobs of up to this many sample comparisons are computed directly, with no fast path."""
 
-_LONGEST_TASK = 1 << 29  # operations, so that Ctrl-C is seen soon
+LONGEST_TASK = 1 << 29  # operations, so that Ctrl-C is seen soon
 _SHORTEST_TASK = 1 << 22
 _LEAST_TASKS = 16
 
@@ -28,7 +28,7 @@ def tile_length(count: int, rows: int, overlap: int, cost: float = 0.0) -> int:
     length = max(TILE_LENGTH // rows, 4 * overlap)
     if cost:
         shared_out = max(count / _LEAST_TASKS, _SHORTEST_TASK / cost)
-        length = int(min(length, shared_out, _LONGEST_TASK / cost))
+        length = int(min(length, shared_out, LONGEST_TASK / cost))
     return max(length, 1)
 
 

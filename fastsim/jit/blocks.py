@@ -44,16 +44,17 @@ def pack(precision: type) -> Kernel:
     lanes = PANEL_BYTES // np.dtype(precision).itemsize
     zero, width, group, run = map(np.uint64, (0, lanes, min(lanes, 8), 64))
 
-    def transpose(vectors: NDArray, panels: NDArray) -> None:
+    def transpose(vectors: NDArray, centre: NDArray, gain: float, panels: NDArray) -> None:
         length, last = np.uint64(vectors.shape[1]), np.uint64(len(vectors) - 1)
         for panel in range(np.uint64(len(panels))):
             for first in range(zero, length, run):
                 # More vectors at a time would compete for the same sets of the cache.
                 for origin in range(zero, width, group):
                     for n in range(first, min(first + run, length)):
+                        level = centre[n]
                         for lane in range(group):
                             source = min(panel * width + origin + lane, last)
-                            panels[panel, n, origin + lane] = vectors[source, n]
+                            panels[panel, n, origin + lane] = (vectors[source, n] - level) * gain
 
     return kernel(transpose, precision)
 

@@ -93,11 +93,24 @@ def similb_ratios(numerators: NDArray, denominators: NDArray, out: NDArray) -> N
         out[i] = similb_ratio(numerators[i], denominators[i])
 
 
+@inline
+def _kernel_ratio(xy: float, xx: float, yy: float) -> float:
+    norm = hypot(xx, yy)
+    ratio = np.sqrt(2.0) * xy / norm
+    # Twins give exactly 1, and rounding never leaves the kernel's range.
+    return where((norm == 0.0) | (ratio > 1.0 - 1e-14), 1.0, where(ratio < -1.0, -1.0, ratio))
+
+
 @kernel
 def kernel_ratios(xy: NDArray, xx: NDArray, yy: NDArray, out: NDArray) -> None:
     for i in range(len(out)):
-        norm = hypot(xx[i], yy[i])
-        ratio = np.sqrt(2.0) * xy[i] / norm
-        # Twins give exactly 1, and rounding never leaves the kernel's range.
-        out[i] = where((norm == 0.0) | (ratio > 1.0 - 1e-14), 1.0, ratio)
-        out[i] = where(ratio < -1.0, -1.0, out[i])
+        out[i] = _kernel_ratio(xy[i], xx[i], yy[i])
+
+
+@kernel
+def kernel_matrix(xy: NDArray, xx: NDArray, yy: NDArray) -> None:
+    """`kernel_ratios` in place, with `xx` by row and `yy` by column."""
+    for i in range(len(xy)):
+        row, square = xy[i], xx[i]
+        for j in range(len(row)):
+            row[j] = _kernel_ratio(row[j], square, yy[j])

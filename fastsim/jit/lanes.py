@@ -34,7 +34,7 @@ PANEL_BYTES = _REGISTER_BYTES * _REGISTERS // 8
 LANE_BYTES = 4 * _REGISTER_BYTES
 LANES = LANE_BYTES // 8
 """How many float64 values one `Lanes` holds. It holds twice as many float32."""
-REGISTER_LANES = _REGISTER_BYTES // 8
+PANEL_LANES, REGISTER_LANES = PANEL_BYTES // 8, _REGISTER_BYTES // 8
 
 
 def whole_lanes(count: int) -> int:

@@ -18,6 +18,7 @@ from .lanes import (
     Value,
     absolute,
     add,
+    every,
     fill,
     load,
     load_like,
@@ -31,7 +32,7 @@ from .lanes import (
 from .overlap_save import NORM
 from .samples import largest
 from .sliding import CONDITION, PIVOT, SCALE, SHIFT, SPREAD
-from .special import EPSILON, HUGE, TINY, hypot, tanh, unit_gain
+from .special import EPSILON, HUGE, TINY, exp_and_less_one, hypot, tanh, unit_gain
 
 Parameters = tuple[float, float, float]
 Estimate = tuple[Value, Value]
@@ -117,8 +118,11 @@ def sigmoid(sums: Sums, params: Parameters) -> Estimate:
     gamma, coef0, _ = params
     u, v, w, u_step, v_step = _kernel_arguments(sums, gamma, coef0)
     tu, tv, tw = tanh(u), tanh(v), tanh(w)
-    is_near = absolute(u_step) + absolute(v_step) < 1.0
-    near = tanh(u_step) * (1.0 - tu * tw) + tanh(v_step) * (1.0 - tv * tw)
+    steps = absolute(u_step) + absolute(v_step)
+    is_near = steps < 1.0
+    near = tw
+    if not every(steps >= 1.0):
+        near = tanh(u_step) * (1.0 - tu * tw) + tanh(v_step) * (1.0 - tv * tw)
     v_slope, w_slope = 1.0 - tv * tv, 1.0 - tw * tw
     near_error = 8.0 * gamma * sums.error * (1.0 + absolute(w - coef0)) * (v_slope + w_slope)
     v_error, w_error = gamma * (sums.rounding * sums.yy + sums.error), gamma * sums.xy_error
@@ -279,8 +283,9 @@ NORMS = 3
 
 
 @functools.cache
-def centre_vectors(precision: type, copies: bool) -> Kernel:
-    """A kernel for the vectors' norms, which if it `copies` also writes them out, centred."""
+def centre_vectors(precision: type | None) -> Kernel:
+    """A kernel for the vectors' norms. Given a `precision`, it also writes them out, centred."""
+    copies = precision is not None
 
     def centre(
         vectors: NDArray, middle: NDArray, gain: float, out: NDArray, norms: NDArray
@@ -295,7 +300,7 @@ def centre_vectors(precision: type, copies: bool) -> Kernel:
                 excess = add(excess, step * (value + middle[n]))
             norms[CENTRED, i], norms[WHOLE, i], norms[EXCESS, i] = centred, whole, excess
 
-    return kernel(centre, precision, copies)
+    return kernel(centre, precision)
 
 
 @functools.cache
@@ -335,3 +340,21 @@ def product_matrix(formula: Kernel) -> Kernel:
                 _store_root(bounds, cell, sums, formula(sums, params))
 
     return kernel(finish, formula)
+
+
+@kernel
+def rbf_values(keys: NDArray, gain: float) -> None:
+    """Turn Euclidean distances into the RBF kernel, in place. `gain` is the root of gamma."""
+    for i in range(len(keys)):
+        scaled = keys[i] * gain
+        keys[i] = exp_and_less_one(-scaled * scaled)[0]
+
+
+@kernel
+def rbf_distances(keys: NDArray, gain: float) -> None:
+    """`rbf_values`, but for the distances in the kernel's feature space. Infinity stays."""
+    for i in range(len(keys)):
+        scaled = keys[i] * gain
+        distance = sqrt(-2.0 * exp_and_less_one(-scaled * scaled)[1])
+        distance = where(scaled < 1e-100, np.sqrt(2.0) * scaled, distance)
+        keys[i] = where(keys[i] < np.inf, distance, np.inf)

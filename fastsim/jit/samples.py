@@ -1,11 +1,10 @@
 """Plain passes over samples: gaps, gathering windows, z-normalising."""
 
-import functools
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiler import Kernel, inline, kernel
+from .compiler import inline, kernel
 from .lanes import LANES, absolute, add, every, load, maximum, minimum, sqrt, where
 from .special import HUGE, TINY, unit_gain
 
@@ -68,28 +67,6 @@ def gather(rows: NDArray, starts: NDArray, windows: NDArray) -> None:
             source, target = rows[row, starts[index] :], windows[index, row]
             for i in range(len(target)):
                 target[i] = source[i]
-
-
-@inline
-def condensed_span(row: int, column: int, count: int) -> tuple[int, int]:
-    """How many of a row's cells from `column` on are not above the diagonal, and where the next
-    one lies in the condensed matrix of `count` cases."""
-    skip = max(row + 1 - column, 0)
-    return skip, row * count - (row + 1) * (row + 2) // 2 + column + skip
-
-
-@functools.cache
-def condense(precision: type) -> Kernel:
-    """A kernel that copies `width` columns of a block into the condensed matrix."""
-
-    def copy(block: NDArray, row: int, column: int, width: int, count: int, out: NDArray) -> None:
-        for i in range(len(block)):
-            skip, origin = condensed_span(row + i, column, count)
-            source, target = block[i, skip:width], out[origin:]
-            for n in range(len(source)):
-                target[n] = source[n]
-
-    return kernel(copy, precision)
 
 
 @kernel

@@ -117,6 +117,23 @@ def sum_deviations(rows: NDArray, width: int, statistics: NDArray) -> None:
         _deviation_sums(rows[row], rows[row], width, shift, spread, statistics[PIVOT, row])
 
 
+@kernel
+def window_covariances(
+    rows: NDArray, width: int, statistics: NDArray, scaled: bool, work: NDArray, out: NDArray
+) -> None:
+    """Each window's covariance matrix, perhaps of its `scaled` rows. `work` has two rows."""
+    for a in range(np.uint64(len(rows))):
+        for b in range(a + np.uint64(1)):
+            _deviation_sums(rows[a], rows[b], width, work[0], work[1], work[0, :0])
+            for i in range(np.uint64(len(out))):
+                centred = work[1, i] - width * statistics[SHIFT, a, i] * statistics[SHIFT, b, i]
+                if scaled:
+                    centred = centred * statistics[SCALE, a, i] * statistics[SCALE, b, i]
+                work[1, i] = centred / (width - 1)
+            for i in range(np.uint64(len(out))):
+                out[i, a, b] = out[i, b, a] = work[1, i]
+
+
 @inline
 def _has_minute_samples(rows: NDArray) -> bool:
     found = False

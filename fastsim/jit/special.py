@@ -83,9 +83,15 @@ def power(base: Value, exponent: float) -> Value:
 
 
 @inline
+def exp_and_less_one(x: Value) -> tuple[Value, Value]:
+    """exp(x), which is 0 below 1e-304, and exp(x) − 1 with no cancellation."""
+    scale, remainder = _exp_parts(x)
+    return where(x < -700.0, 0.0, scale + scale * remainder), (scale - 1.0) + scale * remainder
+
+
+@inline
 def tanh(x: Value) -> Value:
-    scale, remainder = _exp_parts(2.0 * x)
-    grown = (scale - 1.0) + scale * remainder
+    grown = exp_and_less_one(2.0 * x)[1]
     return grown / (grown + 2.0)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..engine import matrix, tiles
 from ..engine.cases import Cases
-from ..engine.pool import Pool
+from ..engine.pool import Pool, spans
 from ..engine.scratch import Scratch
 from ..engine.series import result_type
 from ..engine.tiles import Tile
@@ -22,7 +22,6 @@ ANOTHER_ORDER = 1e-8
 """The most by which the order of a sum changes a key, relatively."""
 _FIRST_TILE, _FIRST_WORK = 1 << 15, 1 << 24  # the most windows, and operations, with no limit yet
 _PAIR_COST = 100
-_FEWEST_IN_LANES = 6  # cases
 _DIRECT_COST = 8  # of gathering and comparing one sample, in vector-speed operations
 
 
@@ -59,6 +58,8 @@ class Measure:
 
     block_slack = 0.0
     """`ANOTHER_ORDER` if `compare_all` sums in another order than `compare`."""
+    fewest_held = 6
+    """With fewer cases, the fast grid does not repay preparing those that meet them."""
     prunes_by_query = False
     leaves_samples = False
     """Whether nothing overwrites series that are not normalised, which then need no copy."""
@@ -109,6 +110,22 @@ class Measure:
         out = scratch.array("cases", shape) if scratch else None
         return self.features(cases.read(start, stop, out))
 
+    def held_features(self, cases: Cases, pool: Pool) -> NDArray:
+        """The features of a whole collection, made a tile at a time unless they are its samples."""
+        step = max(tiles.TILE_LENGTH // self.layout.size, 1)
+        if cases.count <= 2 * step or len(cases.lengths) > 1:
+            return self.case_features(cases, 0, cases.count)
+        first = self.case_features(cases, 0, 1)
+        if isinstance(cases.data, np.ndarray) and np.may_share_memory(first, cases.data):
+            return self.case_features(cases, 0, cases.count)
+        features = np.empty((cases.count, *first.shape[1:]))
+
+        def task(start: int, stop: int, scratch: Scratch) -> None:
+            features[start:stop] = self.case_features(cases, start, stop, scratch)
+
+        pool.quiet().run(task, spans(cases.count, step))
+        return features
+
     def stack(self, features: list[NDArray]) -> NDArray:
         """One array of the features of series of unequal length."""
         return np.concatenate(features)
@@ -135,8 +152,7 @@ class Measure:
 
     def is_quicker_direct(self, held: int, others: int) -> bool:
         """Whether `compare_all` beats the fast grid on collections of these sizes."""
-        work = held * others * self.direct_cost / _DIRECT_COST
-        return held < _FEWEST_IN_LANES or work <= 8 * tiles.DIRECT_WORK
+        return held < self.fewest_held or held * others * self.block_cost <= 32 * tiles.DIRECT_WORK
 
     def distances(self, keys: NDArray) -> NDArray:
         """The distances of keys, which it may overwrite."""
@@ -181,14 +197,12 @@ class Measure:
     ) -> tuple[Grid, matrix.BlockValues]:
         raise NotImplementedError
 
-    def nearest(
-        self, queries: Cases, cases: Cases, k: int, pool: Pool, own: int | None
-    ) -> matrix.Best:
-        """Each query's `k` best cases. Query i is case `own` + i, and skips itself."""
+    def nearest(self, queries: Cases, cases: Cases, k: int, pool: Pool, own: bool) -> matrix.Best:
+        """Each query's `k` best cases. If those are the queries' `own`, each skips itself."""
         best = matrix.Best.empty(queries.count, k)
-        swapped = own is None and matrix.is_lopsided(queries, cases) and not self.prunes_by_query
+        swapped = not own and matrix.is_lopsided(queries, cases) and not self.prunes_by_query
         streamed, held = (cases, queries) if swapped else (queries, cases)
-        features = self.case_features(held, 0, held.count)
+        features = self.held_features(held, pool)
         grid = self.grid(features, streamed.count, result_type(queries, cases) is np.float32, True)
         if swapped:
             matrix.nearest_to_grid(cases, grid, best, pool)

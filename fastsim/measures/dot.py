@@ -50,7 +50,7 @@ class DotProduct(Measure):
         return ProductGrid(self, features, self.vectors, needs)
 
     def kernel(self, xy: NDArray, xx: NDArray, yy: NDArray) -> NDArray:
-        """The kernel's values from dot products. It may overwrite `xy`."""
+        """The kernel's values, in place of the products of rows and columns with these squares."""
         return xy
 
     def kernel_blocks(
@@ -88,12 +88,9 @@ class Rbf(Euclidean):
         self.gamma = _gamma(gamma, layout)
 
     def distances(self, keys: NDArray) -> NDArray:
-        with np.errstate(over="ignore"):
-            scaled = keys * math.sqrt(self.gamma)
-            distances = np.sqrt(-2 * np.expm1(-np.square(scaled)))
-            np.multiply(scaled, math.sqrt(2), out=distances, where=scaled < 1e-100)
-        distances[keys == np.inf] = np.inf
-        return distances
+        keys = np.ascontiguousarray(keys)
+        products.rbf_distances(keys.reshape(-1), math.sqrt(self.gamma))
+        return keys
 
     def key_of(self, distance: float) -> float:
         if distance >= math.sqrt(2):
@@ -106,8 +103,8 @@ class Rbf(Euclidean):
     ) -> tuple[Grid, matrix.BlockValues]:
         def values(rows: matrix.Rows, first: int, last: int) -> NDArray:
             keys = rows.block(first, last)
-            keys *= math.sqrt(self.gamma)
-            return np.exp(np.negative(np.square(keys, out=keys), out=keys), out=keys)
+            products.rbf_values(keys.reshape(-1), math.sqrt(self.gamma))
+            return keys
 
         return self.grid(features, others, False), values
 
@@ -249,7 +246,5 @@ class SimilBKernel(DotProduct):
         return ProductScan(features, count, self.normalize, self.formula, lag=self.lag)
 
     def kernel(self, xy: NDArray, xx: NDArray, yy: NDArray) -> NDArray:
-        values = np.empty(xy.shape)
-        squares = (np.broadcast_to(each, xy.shape).flatten() for each in (xx, yy))
-        energy.kernel_ratios(xy.flatten(), *squares, values.reshape(-1))
-        return values
+        energy.kernel_matrix(xy, xx, yy)
+        return xy

@@ -12,7 +12,7 @@ from ..engine.pool import checkpoint
 from ..engine.scratch import Scratch
 from ..engine.tiles import Tile
 from ..jit import samples, sliding, warping, warping_search
-from ..jit.lanes import PANEL_BYTES, whole_lanes
+from ..jit.lanes import PANEL_LANES
 from ..jit.special import EPSILON, HUGE, TINY
 from .base import ANOTHER_ORDER, NO_STATISTICS, Layout, Measure, Probe
 from .elementwise import roots
@@ -23,8 +23,7 @@ MOST_CELLS = 10**13
 """In the band of one pair: about an hour's work."""
 _CELLS_A_CALL = 1 << 28  # so that Ctrl-C is seen soon
 _MOST_CELLS_IN_LANES = 1 << 23
-_WIDTH = PANEL_BYTES // 8
-_WORTH_A_PANEL = max(_WIDTH // 8, 2)  # cases
+_WORTH_A_PANEL = max(PANEL_LANES // 8, 2)  # cases
 _LONGEST_IN_A_PANEL = 1 << 14  # values in a series, since each worker pads a panel of its own
 
 
@@ -85,7 +84,7 @@ class Dtw(Measure):
 
     def with_panels(self, features: NDArray, panels: NDArray, scratch: Scratch) -> NDArray:
         """The keys of each series with each lane, as `roots` gives them."""
-        sums = scratch.array("bounds", (len(features), len(panels) * _WIDTH))
+        sums = scratch.array("bounds", (len(features), len(panels) * PANEL_LANES))
         warping.warp_block(features, panels, self.reach, self._lane_costs(scratch), sums)
         return roots(sums)
 
@@ -138,12 +137,12 @@ class Dtw(Measure):
         return envelope
 
     def _lane_costs(self, scratch: Scratch) -> NDArray:
-        return scratch.array("costs", (2, self.layout.length + 1, _WIDTH))
+        return scratch.array("costs", (2, self.layout.length + 1, PANEL_LANES))
 
     def lane_work(self, scratch: Scratch) -> tuple[NDArray, NDArray, NDArray]:
         """Room to pack a search's survivors into lanes, to warp them, and to number them."""
-        panel = scratch.array("panel", (self.layout.size, _WIDTH))
-        return panel, self._lane_costs(scratch), np.empty(_WIDTH, np.int64)
+        panel = scratch.array("panel", (self.layout.size, PANEL_LANES))
+        return panel, self._lane_costs(scratch), np.empty(PANEL_LANES, np.int64)
 
     def fits_lanes(self, features: NDArray) -> bool:
         """Whether all these series have the full length."""
@@ -200,7 +199,7 @@ class DtwGrid(Grid):
         super().__init__(measure, features, needs)
         self.cost = 2 * measure.cells
         self._vectors, self._prunes = as_vectors(features), needs.shortlist
-        self._panels, self.grain = Panels(self._vectors), whole_lanes(1)
+        self._panels, self.grain = Panels(self._vectors), PANEL_LANES
 
     def block(self, features: NDArray, first: int, last: int, scratch: Scratch) -> NDArray:
         if not self.measure.fits_lanes(features):

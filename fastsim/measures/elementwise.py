@@ -11,7 +11,6 @@ from ..engine import checks
 from ..engine.scratch import Scratch
 from ..engine.tiles import Tile
 from ..jit import blocks, norms, samples, sliding
-from ..jit.lanes import whole_lanes
 from .base import ANOTHER_ORDER, NO_STATISTICS, Layout, Measure, Probe
 from .grids import Grid, Needs
 from .vectors import Panels, Vectors, are_few, as_vectors
@@ -111,13 +110,14 @@ class NormGrid(Grid):
         self.cost = vectors.shape[1] * _term_cost(p) / 2
         # Normalised features are no longer exact in float32, so near twins would cancel.
         single = needs.single and not measure.normalize and _suits_single(p, samples.peak(vectors))
-        self._panels = Panels(vectors.astype(np.float32) if single else vectors)
+        self._panels = Panels(vectors, np.float32 if single else np.float64)
+        self.grain = self._panels.width
         self.slack = max(3 * self._panels.rounding, ANOTHER_ORDER)
 
     def block(self, features: NDArray, first: int, last: int, scratch: Scratch) -> NDArray:
         with np.errstate(all="ignore"):
             vectors: NDArray = self._to_vectors(features).astype(self._panels.precision, copy=False)
-        keys = scratch.array("bounds", (len(features), whole_lanes(last - first)))
+        keys = scratch.array("bounds", (len(features), last - first + (first - last) % self.grain))
         return norms_with(self._panels, vectors, first, keys, self._p)
 
 

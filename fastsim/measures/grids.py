@@ -11,9 +11,9 @@ from ..engine import tiles
 from ..engine.cases import Cases
 from ..engine.matrix import Best
 from ..engine.scratch import Scratch
+from ..engine.writers import write_transposed
 from ..jit import brackets, nearest
 from ..jit.brackets import HIGH, LOW
-from ..jit.lanes import REGISTER_LANES, whole_lanes
 from .vectors import are_few
 
 
@@ -38,8 +38,7 @@ class Grid:
     def __init__(self, measure: Any, features: NDArray, needs: Needs) -> None:
         self.measure, self.features, self.count = measure, features, len(features)
         self.cost, self.tolerance = measure.block_cost, measure.tolerance(needs.single)
-        self.slack = measure.block_slack
-        self.grain = REGISTER_LANES if needs.few else whole_lanes(1)
+        self.slack, self.grain = measure.block_slack, 1
 
     def block(self, features: NDArray, first: int, last: int, scratch: Scratch) -> NDArray:
         """`Measure.compare_all` with the held cases, within `slack`. It may add spare columns."""
@@ -64,6 +63,9 @@ class Grid:
 
     def rows(self, cases: Cases, start: int, stop: int, scratch: Scratch) -> "Rows":
         return Rows(self, self.measure.case_features(cases, start, stop, scratch), scratch)
+
+    def own_rows(self, start: int, stop: int, scratch: Scratch) -> "Rows":
+        return Rows(self, self.features[start:stop], scratch)
 
 
 class UncheckedGrid(Grid):
@@ -127,18 +129,18 @@ class Rows:
             rows = np.arange(max(-diagonal, 0), min(len(self._features), count - diagonal))
             bounds[:, rows, rows + diagonal] = np.nan
         if by_column:
-            j, i = self._shortlist(bounds[:, :, :count].transpose(0, 2, 1), None, slack, best)
+            by_query = self._scratch.array("by query", (len(bounds), count, len(self._features)))
+            for plane, target in zip(bounds, by_query, strict=True):
+                write_transposed(target, 0, 0, count, plane)
+            j, i = self._shortlist(by_query, len(self._features), slack, best)
         else:
             i, j = self._shortlist(bounds, count, slack, best)
         is_exact = self.prepared is None and not slack
         return i, j + first, bounds[0, i, j] if is_exact else self._keys(i, j + first)
 
-    def _shortlist(self, bounds: NDArray, count: int | None, slack: float, best: Best) -> NDArray:
-        """The (query, column) pairs that may enter `best`, from keys, or from bounds."""
-        if not bounds.flags.c_contiguous:
-            bounds, strided = self._scratch.array("by query", bounds.shape), bounds
-            bounds[...] = strided
+    def _shortlist(self, bounds: NDArray, count: int, slack: float, best: Best) -> NDArray:
+        """The (query, column) pairs that may enter `best`, by a plane of keys or two of bounds."""
         pairs = self._scratch.array("pairs", (2, bounds[0].size), np.int64)
         trial = np.empty(best.keys.shape[1]), np.empty(best.keys.shape[1], np.int64)
-        planes, count = (bounds[0], bounds[-1]), count or bounds.shape[2]
-        return pairs[:, : nearest.shortlist(planes, count, slack, tuple(best), trial, pairs)]
+        found = nearest.shortlist((bounds[0], bounds[-1]), count, slack, tuple(best), trial, pairs)
+        return pairs[:, :found]

@@ -9,21 +9,23 @@ from numpy.typing import ArrayLike, NDArray
 from ..engine import checks
 from ..engine.series import as_numbers
 from ..jit import products, samples
-from ..jit.lanes import whole_lanes
+from ..jit.lanes import PANEL_LANES
 from .base import Layout, Measure, Reference
 from .elementwise import norm_of_pairs
 from .grids import Grid, Needs
 from .product_grids import ProductGrid, middle
-from .vectors import Panels
+from .vectors import Panels, as_vectors
 
 MOST_VALUES = 8192
 """In a series, since factoring the covariance takes their number cubed."""
-_BATCH = 256
+_BATCH_VALUES = 1 << 15
+_LEAST_BATCH = 256
+_PAIR_COST = 300
 
 
 class Mahalanobis(Measure):
     formula, params = staticmethod(products.euclidean), (0.0, 0.0, 0.0)
-    leaves_samples = True
+    leaves_samples, fewest_held = True, 2
 
     def __init__(
         self, layout: Layout, normalize: bool, cov: ArrayLike | None = None, shrinkage: float = 0
@@ -37,7 +39,7 @@ class Mahalanobis(Measure):
         self._shrinkage = checks.number("shrinkage", shrinkage, 0)
         if self._shrinkage > 1:
             raise ValueError(f"shrinkage must lie between 0 and 1, not {shrinkage}.")
-        self.direct_cost = layout.size * (8 + layout.size / 2)
+        self.direct_cost = layout.size * (8 + layout.size / 2) + _PAIR_COST
         self.unfitted = "cov" if cov is None else None
         if cov is not None:
             self._factor(self._checked(cov), 1.0)
@@ -76,41 +78,36 @@ class Mahalanobis(Measure):
                 f"it with a larger shrinkage=, such as 0.1; it is {self._shrinkage:g}.{why}"
             )
         whitening = lapack.dtrtri(factor, overwrite_c=True)[0].T * gains / unit
-        self._whitening = Panels(np.ascontiguousarray(whitening), triangular=True)
+        # Rows of zeros fill the last panel, so that its spare lanes add nothing to a norm.
+        rows = np.zeros((len(cov) + -len(cov) % PANEL_LANES, len(cov)))
+        rows[: len(cov)] = whitening
+        self._whitening, self._width = Panels(rows, triangular=True), len(rows)
         self.unfitted = None
 
-    def _whitened(self, vectors: NDArray) -> NDArray:
-        """Each vector's whitened values, followed by zeros up to a whole number of lanes."""
-        out = self._whitening.sums(
-            vectors, 0, np.empty((len(vectors), whole_lanes(self.layout.size)))
-        )
-        out[:, self.layout.size :] = 0
-        return out
+    def _whitened(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
+        """The whitened difference of each listed pair, followed by zeros."""
+        steps = np.empty((len(i), self.layout.size))
+        samples.subtract_pairs(as_vectors(left), i, as_vectors(right), j, steps)
+        return self._whitening.sums(steps, 0, np.empty((len(i), self._width)))
 
     def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
-        keys = np.empty(len(i))
-        left, right = left.reshape(len(left), -1), right.reshape(len(right), -1)
-        steps, origin = (
-            np.empty((_BATCH, self.layout.size)),
-            np.zeros((1, whole_lanes(self.layout.size))),
-        )
-        for first in range(0, len(i), _BATCH):
-            batch = slice(first, first + _BATCH)
-            index = np.arange(len(keys[batch]))
+        keys, origin = np.empty(len(i)), np.zeros((1, self._width))
+        size = max(_BATCH_VALUES // self._width, _LEAST_BATCH)
+        for first in range(0, len(i), size):
+            batch = slice(first, first + size)
             # Whitening the difference, not each series, keeps near twins accurate.
-            samples.subtract_pairs(left, i[batch], right, j[batch], steps)
-            keys[batch] = norm_of_pairs(
-                self._whitened(steps[: len(index)]), index, origin, 0 * index
-            )
+            steps = self._whitened(left, i[batch], right, j[batch])
+            index = np.arange(len(steps))
+            keys[batch] = norm_of_pairs(steps, index, origin, 0 * index)
         return keys
 
     def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
-        origin = middle(features.reshape(len(features), -1))
+        origin = middle(as_vectors(features))[None]
 
         def vectors(cases: NDArray) -> NDArray:
-            return self._whitened(cases.reshape(len(cases), -1) - origin)[
-                :, : self.layout.size
-            ].copy()
+            index = np.arange(len(cases))
+            whitened = self._whitened(cases, index, origin, 0 * index)
+            return np.ascontiguousarray(whitened[:, : self.layout.size])
 
         return ProductGrid(self, features, vectors, needs)
 

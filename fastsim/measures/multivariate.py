@@ -1,21 +1,22 @@
 """Matrix norms, and the covariance family, which compares how channels move together."""
 
-import itertools
 import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..engine import tiles
 from ..engine.scratch import Scratch
 from ..engine.series import as_numbers
 from ..engine.tiles import Tile
-from ..jit import matrix_norms, samples, sliding
+from ..jit import eigen, matrix_norms, samples, sliding
 from ..jit.brackets import HIGH, LOW
+from ..jit.lanes import REGISTER_LANES, whole_lanes
 from ..jit.special import HUGE, TINY
 from .base import Layout, Measure, Probe, Reference
 from .dot import Euclidean
-from .elementwise import Minkowski, NormGrid
+from .elementwise import Minkowski, NormGrid, norm_of_pairs
 from .grids import Grid, Needs
 from .vectors import hold
 
@@ -27,6 +28,7 @@ _KINDS = {
 }
 _NO_WEIGHTS = np.empty(0)
 _BATCH_VALUES = 1 << 17
+_LARGEST_IN_LANES = 16  # channels: with more, LAPACK is quicker for a few matrices
 _EIGEN_COST = 3000  # for each channel, in vector-speed operations
 
 
@@ -38,6 +40,19 @@ def _kind(order: Any) -> int:
     ):
         raise ValueError(f'ord must be 1, 2, inf or "fro", not {order!r:.40}.')
     return _KINDS[order]
+
+
+def _decomposed(matrices: NDArray, *, with_vectors: bool) -> tuple[NDArray, NDArray]:
+    """The falling eigenvalues of symmetric matrices, and perhaps their vectors as columns."""
+    count, size = matrices.shape[:2]
+    values, vectors = np.empty((count, size)), np.empty((count * with_vectors, size, size))
+    if size <= _LARGEST_IN_LANES:
+        eigen.decompose(matrices, np.empty((2, size, size, REGISTER_LANES)), values, vectors)
+    elif with_vectors:
+        values[:, ::-1], vectors[:, :, ::-1] = np.linalg.eigh(matrices)
+    else:
+        values[:, ::-1] = np.linalg.eigvalsh(matrices)
+    return values, vectors
 
 
 class MatrixNorm(Measure):
@@ -52,6 +67,8 @@ class MatrixNorm(Measure):
             self.direct_cost += layout.channels * (_EIGEN_COST + layout.size)
 
     def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
+        if self.kind == matrix_norms.FROBENIUS and not len(self.column_weights):
+            return norm_of_pairs(left, i, right, j)
         keys, (rows, columns) = np.empty(len(i)), left.shape[1:]
         work, batch = np.empty((rows + 1, columns)), max(_BATCH_VALUES // rows**2, 1)
         is_spectral = self.kind == matrix_norms.SPECTRAL
@@ -70,7 +87,7 @@ class MatrixNorm(Measure):
                 keys[part],
             )
             if is_spectral:
-                keys[part] *= np.sqrt(np.linalg.eigvalsh(grams)[:, -1])
+                keys[part] *= np.sqrt(_decomposed(grams, with_vectors=False)[0][:, 0])
         return keys
 
 
@@ -102,7 +119,12 @@ class Covariance(MatrixNorm):
         return covariances, 1.0
 
     def features(self, cases: NDArray) -> NDArray:
-        return self.from_covariances(self.covariances(cases))[0]
+        return self.covariances(cases)
+
+    @property
+    def block_cost(self) -> float:
+        rows = self.layout.rows
+        return 30 * rows**2 + 200 + (self.kind == matrix_norms.SPECTRAL) * rows * _EIGEN_COST
 
     def is_steady(self, query: NDArray, features: NDArray) -> NDArray | bool:
         """Where a small error in the features makes only a small one in the key."""
@@ -111,17 +133,11 @@ class Covariance(MatrixNorm):
     def window_covariances(self, tile: Tile) -> tuple[NDArray, NDArray]:
         """Every window's covariances in O(1) each, and a bound on their error; NaN if unknown."""
         length, planes = self.layout.length, tile.statistics(self.layout.length).planes
-        shifts, spreads = planes[sliding.SHIFT], planes[sliding.SPREAD]
         covariances = tile.array("covariances", tile.span, len(tile.rows), len(tile.rows))
-        unused, sums = tile.array("cross sums", 2, tile.span)
-        scales = planes[sliding.SCALE] if self.normalize else np.ones((len(tile.rows), 1))
+        sums = tile.array("cross sums", 2, tile.span)
+        sliding.window_covariances(tile.rows, length, planes, self.normalize, sums, covariances)
+        spreads, scales = planes[sliding.SPREAD], planes[sliding.SCALE] if self.normalize else 1.0
         with np.errstate(all="ignore"):
-            for a, b in itertools.combinations_with_replacement(range(len(tile.rows)), 2):
-                sliding.window_sums(sliding.deviations)(
-                    tile.rows[a], tile.rows[b], length, unused, sums, sliding.NO_PIVOTS
-                )
-                centred = (sums - length * shifts[a] * shifts[b]) * scales[a] * scales[b]
-                covariances[:, a, b] = covariances[:, b, a] = centred / (length - 1)
             reach = (spreads * scales**2 * planes[sliding.CONDITION]).sum(axis=0) / (length - 1)
             error = np.where(reach < HUGE, 4 * sliding.rounding(length) * reach + TINY, np.nan)
         covariances[np.isnan(error)] = 0
@@ -151,6 +167,7 @@ class EigenvectorGrid(Grid):
             hold(np.ascontiguousarray(vectors), needs.few)
             for vectors in features.transpose(2, 0, 1)
         ]
+        self.grain = self._ranks[0].width
 
     def prepare(self, features: NDArray, scratch: Scratch) -> NDArray:
         return np.ascontiguousarray(features.transpose(2, 0, 1) * self._weights[:, None, None])
@@ -168,7 +185,12 @@ class EigenvectorGrid(Grid):
 class CovarianceProbe(Probe):
     def __init__(self, measure: Covariance, query: NDArray, count: int, single: bool) -> None:
         super().__init__(measure, query, count, single)
-        self.size_tiles(len(query) * (_EIGEN_COST + 100 * len(query)))
+        rows = len(query)
+        self.size_tiles(
+            measure.block_cost + 100 * rows**2 + measure.scale_free * rows * _EIGEN_COST
+        )
+        in_cache = max(2 * tiles.TILE_LENGTH // rows**2, self.length // 8, 1)
+        self.tile_length = whole_lanes(min(self.tile_length, in_cache))
 
     def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
         covariances, error = self.measure.window_covariances(tile)
@@ -190,10 +212,13 @@ class Eigenvectors(Covariance):
         self.column_weights = np.ones(layout.channels)
 
     def from_covariances(self, covariances: NDArray) -> tuple[NDArray, NDArray | float]:
-        values, vectors = np.linalg.eigh(covariances)
+        values, vectors = _decomposed(covariances, with_vectors=True)
         with np.errstate(divide="ignore", over="ignore"):
-            magnification = 2 / np.diff(values.T.copy(), axis=0).min(axis=0, initial=np.inf)
-        return np.ascontiguousarray(vectors[:, :, ::-1]), magnification
+            gaps = np.diff(values.T[::-1].copy(), axis=0)
+            return vectors, 2 / gaps.min(axis=0, initial=np.inf)
+
+    def features(self, cases: NDArray) -> NDArray:
+        return _decomposed(self.covariances(cases), with_vectors=True)[1]
 
     def is_steady(self, query: NDArray, features: NDArray) -> NDArray | bool:
         # Rounding picks the sign of two vectors at right angles, and these norms jump with it.
@@ -230,5 +255,6 @@ class Eros(Eigenvectors):
         for batch in reference.batches(Measure(self.layout, self.normalize)):
             if (peak := float(np.abs(batch).max())) > unit:
                 total, unit = total * (unit / peak) ** 2, peak
-            total += np.linalg.eigvalsh(plain.covariances(batch / (unit or 1))).sum(axis=0)
-        self._set_weights(total[::-1])
+            covariances = plain.covariances(batch / (unit or 1))
+            total += _decomposed(covariances, with_vectors=False)[0].sum(axis=0)
+        self._set_weights(total)

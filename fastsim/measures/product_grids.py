@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ from ..engine.scratch import Scratch
 from ..jit import blocks, norms, products, samples
 from ..jit.brackets import HIGH
 from .grids import Grid, Needs, Rows
-from .vectors import hold, padded
+from .vectors import Panels, Vectors, as_vectors, hold, padded
 
-_SMALL_OFFSET = 16  # centring would shrink the squares by less than this factor
+_OFFSET = 16  # how many times smaller the squares must be about the middle
 
 
 def _unit_gain(vectors: NDArray) -> float:
@@ -50,23 +49,33 @@ class ProductGrid(Grid):
         if needs.shortlist and not needs.few:
             self._precision = np.float32
             self._gain = _unit_gain(vectors[:: len(vectors) // 4 + 1] - self._centre)
-        operand, squares = self._operand(vectors, np.empty)
-        self._by_differences = needs.few and not (
-            squares[products.WHOLE].sum() < _SMALL_OFFSET * squares[products.CENTRED].sum()
-        )
-        if needs.few and not self._by_differences:
+        squares = self._squares(vectors)
+        is_offset = not squares[products.WHOLE].sum() < _OFFSET * squares[products.CENTRED].sum()
+        self._by_differences = needs.few and is_offset
+        if needs.few and not is_offset:
             self._centre[:], squares[:] = 0.0, squares[products.WHOLE]
-        self._held, self._norms = hold(operand, needs.few), padded(squares)
+        self._held = (
+            Vectors(vectors)
+            if needs.few
+            else Panels(vectors, self._precision, self._centre, self._gain)
+        )
+        self._norms, self.grain = padded(squares), self._held.width
 
-    def _operand(self, vectors: NDArray, allocate: Callable) -> tuple[NDArray, NDArray]:
-        squares = np.empty((products.NORMS, len(vectors)))
-        out = vectors if self._few else allocate(vectors.shape, self._precision)
-        centre = products.centre_vectors(self._precision, not self._few)
+    def _squares(self, vectors: NDArray, centred: NDArray | None = None) -> NDArray:
+        squares, out = (
+            np.empty((products.NORMS, len(vectors))),
+            vectors if centred is None else centred,
+        )
+        centre = products.centre_vectors(None if centred is None else self._precision)
         centre(vectors, self._centre, self._gain, out, squares)
-        return out, squares
+        return squares
 
     def prepare(self, features: NDArray, scratch: Scratch) -> tuple[NDArray, NDArray]:
-        return self._operand(self._to_vectors(features), partial(scratch.array, "centred"))
+        vectors = self._to_vectors(features)
+        if self._few:
+            return vectors, self._squares(vectors)
+        centred = scratch.array("centred", vectors.shape, self._precision)
+        return centred, self._squares(vectors, centred)
 
     def bracket(self, prepared: tuple[NDArray, NDArray], first: int, bounds: NDArray) -> None:
         terms = (blocks.difference, norms.norm_of_order(2.0)) if self._by_differences else ()
@@ -91,16 +100,15 @@ class KernelGrid(Grid):
 
     def __init__(self, measure: Any, features: NDArray, needs: Needs, scale_free: bool) -> None:
         super().__init__(measure, features, needs)
-        vectors = features.reshape(len(features), -1)
+        vectors = as_vectors(features)
         self.cost = vectors.shape[1] / 4
         self._scale_free, self._gain = scale_free, _unit_gain(vectors) if scale_free else 1.0
-        vectors, self._squares = self.prepare(features, Scratch())
-        self._held = hold(vectors, needs.few)
-        if needs.few:
-            self.grain = 1  # no loop here runs across the held cases
+        vectors, squares = self.prepare(features, Scratch())
+        self._held, self._squares = hold(vectors, needs.few), padded(squares)
+        self.grain = 1 if needs.few else self._held.width
 
     def prepare(self, features: NDArray, scratch: Scratch) -> tuple[NDArray, NDArray]:
-        vectors = features.reshape(len(features), -1)
+        vectors = as_vectors(features)
         if not self._scale_free:
             return vectors, np.zeros(len(vectors))  # only a kernel that divides reads the squares
         vectors = vectors * self._gain
@@ -111,6 +119,5 @@ class KernelGrid(Grid):
         dots = self._held.sums(vectors, first, rows.room(last - first))
         if not self._scale_free and samples.has_gaps(dots):
             _mend_overflows(dots[:, : last - first], vectors, self.features[first:last])
-        return self.measure.kernel(
-            dots[:, : last - first], squares[:, None], self._squares[first:last]
-        )
+            dots[:, last - first :] = 0
+        return self.measure.kernel(dots, squares, self._squares[first:])

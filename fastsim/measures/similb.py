@@ -82,6 +82,7 @@ class SimilBGrid(Grid):
             np.array([np.linalg.norm(centred, axis=1) + 1e-150, np.abs(means).max(axis=1)])
         )
         self._squares = hold(measure.by_case(features, features) ** 2, needs.few)
+        self.grain = self._samples.width
 
     def prepare(self, features: NDArray, scratch: Scratch) -> tuple[NDArray, ...]:
         weights, summary = self.measure.weights(features)

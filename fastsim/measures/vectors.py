@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ..engine.scratch import aligned_empty
 from ..jit import blocks, norms
 from ..jit.compiler import Kernel
-from ..jit.lanes import PANEL_BYTES, whole_lanes
+from ..jit.lanes import PANEL_BYTES, REGISTER_LANES, whole_lanes
 
 _FEW = 50
 
@@ -22,6 +22,9 @@ def are_few(held: int, others: int) -> bool:
 
 class Vectors:
     """float64 vectors as they lie."""
+
+    width = REGISTER_LANES
+    """How many of them fill the lanes of a loop over their sums."""
 
     def __init__(self, vectors: NDArray) -> None:
         self._vectors = vectors
@@ -51,27 +54,39 @@ class Vectors:
 
 
 class Panels(Vectors):
-    """Vectors laid out across lanes. Those that meet them must have the same precision."""
+    """Vectors laid out across lanes, less a `centre` and times a `gain`.
 
-    def __init__(self, vectors: NDArray, *, triangular: bool = False) -> None:
-        precision: type = vectors.dtype.type
-        self.precision, self._triangular = precision, triangular
-        self.rounding = blocks.rounding(vectors.shape[1], precision)
-        self._width = PANEL_BYTES // vectors.itemsize
-        shape = -(-len(vectors) // self._width), vectors.shape[1], self._width
-        self._panels = aligned_empty(shape, precision)
-        blocks.pack(self.precision)(vectors, self._panels)
+    Those that meet them must have the same `precision`.
+    """
+
+    def __init__(
+        self,
+        vectors: NDArray,
+        precision: type = np.float64,
+        centre: NDArray | None = None,
+        gain: float = 1.0,
+        *,
+        triangular: bool = False,
+    ) -> None:
+        self.precision, self._triangular, length = precision, triangular, vectors.shape[1]
+        self.rounding = blocks.rounding(length, precision)
+        self.width = PANEL_BYTES // np.dtype(precision).itemsize
+        self._panels = aligned_empty(
+            (-(-len(vectors) // self.width), length, self.width), precision
+        )
+        centre = np.zeros(length) if centre is None else centre
+        blocks.pack(precision)(vectors, centre, gain, self._panels)
 
     def part(self, first: int, count: int) -> NDArray:
         """The panels of `count` vectors from `first`."""
-        return self._panels[first // self._width : -(-(first + count) // self._width)]
+        return self._panels[first // self.width : -(-(first + count) // self.width)]
 
     def _sum(
         self, left: NDArray, first: int, out: NDArray, combine: Kernel, norm: norms.Norm, p: float
     ) -> int:
         panels = self.part(first, out.shape[1])
         blocks.pair_sums(combine, norm, self.precision, self._triangular)(left, panels, p, out)
-        return len(panels) * self._width
+        return len(panels) * self.width
 
 
 def hold(vectors: NDArray, few: bool) -> Vectors:
