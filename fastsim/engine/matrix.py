@@ -16,7 +16,7 @@ from .scratch import Scratch
 
 _MOST_COLUMNS = 1024
 _THIN = 16  # held cases: with fewer, a tile of the others is too little work for a task
-_LOPSIDED = 4  # a collection this many times the other's size is the one to read in pieces
+_LONG = 1000  # values: preparing such cases costs more than to transpose their block
 
 
 class Best(NamedTuple):
@@ -61,6 +61,9 @@ class Grid(Protocol):
 
     count: int
     cost: float
+    """Of one pair."""
+    row_cost: float
+    """Of preparing a case to meet it, and of that case's best pair."""
     grain: int
     """A span of its cases must start at a multiple of this."""
 
@@ -74,18 +77,23 @@ BlockValues = Callable[[Any, int, int], NDArray]
 
 
 def is_lopsided(few: Cases, many: Cases) -> bool:
-    return many.count > _LOPSIDED * few.count
+    """Whether to hold the `few` and read the `many` in pieces, though these are the columns."""
+    is_long = many.channels * many.lengths[-1] > _LONG
+    return many.count > (1.5 if is_long else 4) * few.count
 
 
 def _block_shape(cases: Cases, grid: Grid) -> tuple[int, int]:
-    cells = tiles.tile_length(cases.count * grid.count, 1, 0, grid.cost)
+    cost = grid.cost + grid.row_cost / grid.count
+    cells = tiles.tile_length(cases.count * grid.count, 1, 0, cost)
     columns = min(whole_lanes(min(grid.count, max(cells // 4, 1))), _MOST_COLUMNS)
     size = cases.channels * cases.lengths[-1]
     stretch, fewest = (4, 4) if grid.count < _THIN else (1, 16)
     rows = min(cells // min(columns, grid.count), max(tiles.TILE_LENGTH * stretch // size, fewest))
     if grid.cost <= size:  # then reading the grid takes longer than the sums of a few rows
         rows = max(rows, min(cases.count // 4 + 3, 16, tiles.LONGEST_TASK // (size * columns)))
-    return max(rows - rows % 4, 1), columns
+    rows = max(rows - rows % 4, 1)
+    even = -(-cases.count // -(-cases.count // rows))
+    return min(even + -even % 4, rows), columns
 
 
 def _column_spans(first: int, total: int, step: int) -> Iterator[tuple[int, int]]:

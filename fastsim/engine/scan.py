@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..jit import brackets, samples
 from ..jit.brackets import HIGH, LOW
-from ..jit.lanes import LANES
+from ..jit.lanes import LANES, REGISTER_LANES
 from .pool import Pool, checkpoint, spans
 from .scratch import Scratch
 from .selection import NO_CANDIDATES, Candidates, Selector
@@ -43,7 +43,10 @@ class Probe(Protocol):
 def direct_keys(probe: Probe, rows: NDArray, starts: NDArray) -> NDArray:
     distinct, origin = np.empty((2, len(starts)), np.int64)
     count = samples.find_repeats(rows, starts, probe.length, distinct, origin)
-    batch = min(max(_GATHERED_SAMPLES // (len(rows) * probe.length), 1), count)
+    size = len(rows) * probe.length
+    # Some measures put windows in lanes, which is worth a few times the memory.
+    in_lanes = min(REGISTER_LANES, REGISTER_LANES * _GATHERED_SAMPLES // size)
+    batch = min(max(_GATHERED_SAMPLES // size, in_lanes, 1), count)
     keys, windows = np.empty(count), np.empty((batch, len(rows), probe.length))
     for first in range(0, count, batch):
         checkpoint()

@@ -50,7 +50,10 @@ class Blocking(NamedTuple):
         size = max(1 << (wanted - 1).bit_length(), 512)
         # Rounding the overlap lets queries of like length share one transform.
         grain = max(2 * LANES, size // 16)
-        hop = (size - length + 1) // grain * grain
+        for trial in size * 3 // 4, size:
+            hop = (trial - length + 1) // grain * grain
+            if hop >= count:
+                return cls(trial, hop)
         return cls(size, hop) if hop else cls(2 * size, size)
 
 

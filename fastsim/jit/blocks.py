@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from .compiler import Kernel, inline, kernel
 from .lanes import PANEL_BYTES, Value, load_like, panel_zeros, store, where, widen
 from .norms import Norm
-from .special import SAFE_RANGE
 
 DEPTH = 256
 """Terms summed at a time. That much of a panel stays in cache, and the rounding stays small."""
-FEW_DEPTH = 1024
+FEW_DEPTH = 512
 
 
 def rounding(length: int, precision: type, depth: int = DEPTH) -> float:
@@ -142,18 +141,20 @@ def few_pair_sums(combine: Kernel, norm: Norm, by_twos: bool) -> Kernel:
                     if by_twos:
                         out[i0, k], out[i1, k], out[i2, k], out[i3, k] = e, f, g, h
                     out[i0, j], out[i1, j], out[i2, j], out[i3, j] = a, b, c, d
+        for j in range(columns, np.uint64(out.shape[1])):
+            for i in range(rows):
+                out[i, j] = out[i, columns - one]
 
     return kernel(few_sums, combine, *norm, by_twos)
 
 
 @functools.cache
-def take_roots(norm: Norm, precision: type) -> Kernel:
-    """A kernel that turns sums into their roots, or into NaN if out of `precision`'s range."""
+def take_roots(norm: Norm) -> Kernel:
+    """A kernel that turns sums into their roots, or into NaN if they lie outside some `limits`."""
     root = norm.root
-    tiny, huge = SAFE_RANGE[precision]
 
-    def roots(p: float, sums: NDArray) -> None:
+    def roots(p: float, limits: tuple[float, float], sums: NDArray) -> None:
         for i in range(len(sums)):
-            sums[i] = where((sums[i] > tiny) & (sums[i] < huge), root(sums[i], p), np.nan)
+            sums[i] = where((sums[i] > limits[0]) & (sums[i] < limits[1]), root(sums[i], p), np.nan)
 
-    return kernel(roots, root, precision)
+    return kernel(roots, root)

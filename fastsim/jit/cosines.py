@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiler import inline, kernel
-from .lanes import add, sqrt, where
+from .lanes import REGISTER_LANES, add, sqrt, where
 from .samples import gains_to
 from .special import EPSILON, HUGE, TINY
 
@@ -48,6 +48,11 @@ def _inverse_norms(vectors: NDArray, out: NDArray) -> None:
         out[i] = where((out[i] > TINY) & (out[i] < HUGE), 1.0 / sqrt(out[i]), np.nan)
 
 
+@inline
+def _key(cosine: float, least: float) -> float:
+    return where(1.0 - cosine > least, sqrt(1.0 - cosine), np.nan)
+
+
 @kernel
 def from_products(left: NDArray, right: NDArray, work: NDArray, products: NDArray) -> None:
     """Turn dot products into keys in place, or into NaN where they would cancel or overflow.
@@ -58,7 +63,11 @@ def from_products(left: NDArray, right: NDArray, work: NDArray, products: NDArra
     _inverse_norms(left, rows)
     _inverse_norms(right, columns)
     least = (left.shape[1] + 8) * EPSILON / _ACCURACY
-    for j in range(np.uint64(len(columns))):
+    if len(columns) < REGISTER_LANES:  # the inner loop must be long enough for the lanes
+        for j in range(np.uint64(len(columns))):
+            for i in range(np.uint64(len(rows))):
+                products[i, j] = _key(products[i, j] * rows[i] * columns[j], least)
+    else:
         for i in range(np.uint64(len(rows))):
-            square = 1.0 - products[i, j] * rows[i] * columns[j]
-            products[i, j] = where(square > least, sqrt(square), np.nan)
+            for j in range(np.uint64(len(columns))):
+                products[i, j] = _key(products[i, j] * rows[i] * columns[j], least)

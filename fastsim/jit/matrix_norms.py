@@ -1,4 +1,4 @@
-"""Norms of the difference of two matrices."""
+"""Norms of the difference of two matrices, and the products that make covariances."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,22 @@ from .lanes import REGISTER_LANES, absolute, add, load_like, maximum, register_z
 from .special import unit_gain
 
 COLUMNS, ROWS, SPECTRAL, FROBENIUS = range(4)
+
+
+@kernel
+def row_products(cases: NDArray, divisor: float, out: NDArray) -> None:
+    """Each case times its transpose, over `divisor`."""
+    zero, depth, length = np.uint64(0), np.uint64(512), np.uint64(cases.shape[2])
+    for case in range(np.uint64(len(cases))):
+        for first in range(zero, length, depth):
+            stop = min(first + depth, length)
+            for a in range(np.uint64(cases.shape[1])):
+                for b in range(a + np.uint64(1)):
+                    total = out[case, a, b] if first else 0.0
+                    for n in range(first, stop):
+                        total = add(total, cases[case, a, n] * cases[case, b, n])
+                    total = total / divisor if stop == length else total
+                    out[case, a, b] = out[case, b, a] = total
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiler import inline, kernel
-from .lanes import LANES, every, load
+from .lanes import LANES, every, load, where
 
 EMPTY = np.iinfo(np.int64).max
 """The index in a heap's slot that holds no case yet. Its key is infinite."""
@@ -54,10 +54,18 @@ def shortlist(
             # The cases to come lie after all in the heap, and so lose a tie with them.
             indices[slot] = EMPTY if heaps[1][query, slot] == EMPTY else -1
         for first in range(np.uint64(0), stop, step):
-            if first + step > stop or not every(load(high, (query, first)) >= keys[0]):
+            if first + step <= stop and every(load(high, (query, first)) >= keys[0]):
+                continue
+            if len(keys) > 1:
                 for column in range(first, min(first + step, stop)):
                     if high[query, column] < keys[0]:
                         offer(keys, indices, high[query, column], int(column))
+            else:  # with no branch to mispredict
+                key, index = keys[0], indices[0]
+                for column in range(first, min(first + step, stop)):
+                    index += (high[query, column] < key) * (np.int64(column) - index)
+                    key = where(high[query, column] < key, high[query, column], key)
+                keys[0], indices[0] = key, index
         limit = keys[0] * (1.0 + slack)
         last_tie = indices[0] if limit == keys[0] else EMPTY
         for first in range(np.uint64(0), stop, step):
@@ -67,7 +75,8 @@ def shortlist(
                     continue
             for column in range(first, min(first + step, stop)):
                 key = low[query, column]
-                if key < limit or (key == limit and np.int64(column) <= last_tie):
-                    pairs[0, found], pairs[1, found] = query, column
-                    found += np.uint64(1)
+                pairs[0, found], pairs[1, found] = query, column
+                found += np.uint64(
+                    (key < limit) | ((key == limit) & (np.int64(column) <= last_tie))
+                )
     return int(found)

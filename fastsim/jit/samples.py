@@ -1,6 +1,5 @@
 """Plain passes over samples: gaps, gathering windows, z-normalising."""
 
-
 import numpy as np
 from numpy.typing import NDArray
 

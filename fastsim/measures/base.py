@@ -180,7 +180,7 @@ class Measure:
 
     def grid(self, features: NDArray, others: int, single: bool, shortlist: bool = False) -> Grid:
         """Prepare cases to meet so many `others`."""
-        needs = Needs.of(len(features), others, single, shortlist)
+        needs = Needs.of(features, others, single, shortlist)
         if tiles.DIRECT_WORK and self.is_quicker_direct(len(features), others):
             return (UncheckedGrid if self.shows_gaps else Grid)(self, features, needs)
         with np.errstate(all="ignore"):

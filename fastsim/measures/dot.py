@@ -13,10 +13,9 @@ from .grids import Grid, Needs
 from .product_grids import KernelGrid, ProductGrid
 from .product_scans import EuclideanProbe, ProductProbe, ProductScan
 from .stencil import Stencil
-from .vectors import Vectors, as_vectors
+from .vectors import SHORT, Vectors, as_vectors
 
 _HIGHEST_DEGREE = 100
-_SHORT = 24  # values: up to this many, differences cost less than a product and its brackets
 
 
 class DotProduct(Measure):
@@ -56,7 +55,7 @@ class DotProduct(Measure):
     def kernel_blocks(
         self, features: NDArray, others: int, single: bool
     ) -> tuple[Grid, matrix.BlockValues]:
-        needs = Needs.of(len(features), others, single)
+        needs = Needs.of(features, others, single)
         grid = KernelGrid(self, features, needs, self.formula is products.similb_kernel)
         return grid, grid.values
 
@@ -66,9 +65,9 @@ class Euclidean(DifferenceNorm, DotProduct):
         return EuclideanProbe(self, query, count, single, 1.0)
 
     def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
-        if self.layout.size > _SHORT:
+        if self.layout.size > SHORT:
             return super().fast_grid(features, needs)
-        return NormGrid(self, features, needs, 2.0)
+        return NormGrid(self, features, needs, 2.0)  # which spares the brackets
 
 
 def minkowski(layout: Layout, normalize: bool, p: float = 2) -> Measure:
@@ -164,11 +163,9 @@ class Angle(DifferenceNorm, DotProduct):
         self.params, self.gain = (float(layout.size), 0.0, 0.0), (2 * layout.size) ** -0.5
 
     def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
-        # Rounding the vectors once more could change the order of near twins.
-        if self.layout.size > _SHORT or needs.shortlist:
+        if self.layout.size > SHORT:
             return super().fast_grid(features, needs)
-        needs = needs._replace(single=False)
-        return NormGrid(self, features, needs, 2.0, lambda each: self.vectors(each, self.gain))
+        return ShortAngleGrid(self, features, needs._replace(single=False), 2.0)
 
     def vectors(self, features: NDArray, gain: float = 1.0) -> NDArray:
         """A flat row gets an axis of its own, at right angles to every other row."""
@@ -181,6 +178,13 @@ class Angle(DifferenceNorm, DotProduct):
 
     def key_of(self, distance: float) -> float:
         return math.sqrt(distance)
+
+
+class ShortAngleGrid(NormGrid):
+    least = 1e-10  # nearer twins would feel the rounding of their unit vectors
+
+    def vectors(self, features: NDArray) -> NDArray:
+        return self.measure.vectors(features, self.measure.gain)
 
 
 class Correlation(Angle):

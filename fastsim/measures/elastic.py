@@ -21,6 +21,8 @@ from .vectors import Panels, as_vectors
 
 MOST_CELLS = 10**13
 """In the band of one pair: about an hour's work."""
+_PAIR_COST, _ROOT_COST = 1000, 20  # besides the cells: of a pair on its own, and of one in a lane
+_WORTH_PRUNING = 1 << 17  # the cost of one query against all cases
 _CELLS_A_CALL = 1 << 28  # so that Ctrl-C is seen soon
 _MOST_CELLS_IN_LANES = 1 << 23
 _WORTH_A_PANEL = max(PANEL_LANES // 8, 2)  # cases
@@ -47,7 +49,7 @@ class Dtw(Measure):
         self._fits_a_panel = (
             self.cells <= _MOST_CELLS_IN_LANES and layout.size <= _LONGEST_IN_A_PANEL
         )
-        self.direct_cost += 12 * self.cells
+        self.direct_cost += 12 * self.cells + _PAIR_COST
         self.rounding = (2 * layout.size + 64) * EPSILON
 
     def band(self, x_length: int, y_length: int) -> tuple[int, int]:
@@ -75,7 +77,8 @@ class Dtw(Measure):
 
     def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
         """Too few cases to fill the lanes meet many, so those go in the lanes."""
-        is_worth_it = len(left) >= _WORTH_A_PANEL and len(left) * self.cells > tiles.DIRECT_WORK
+        work = len(left) * len(right) * self.direct_cost
+        is_worth_it = len(left) >= _WORTH_A_PANEL and work > 4 * tiles.DIRECT_WORK
         if not (is_worth_it and self._fits_a_panel and all(map(self.fits_lanes, (left, right)))):
             return super().compare_all(left, right)
         with Scratch.borrow() as scratch:
@@ -90,7 +93,7 @@ class Dtw(Measure):
 
     @property
     def block_cost(self) -> float:
-        return 2 * self.cells if self._fits_a_panel else self.direct_cost
+        return 2 * self.cells + _ROOT_COST if self._fits_a_panel else self.direct_cost
 
     def _long_pair(self, x: NDArray, y: NDArray, copies: NDArray, diagonals: NDArray) -> float:
         for rescale in False, True:
@@ -197,8 +200,11 @@ class DtwProbe(Probe):
 class DtwGrid(Grid):
     def __init__(self, measure: Dtw, features: NDArray, needs: Needs) -> None:
         super().__init__(measure, features, needs)
-        self.cost = 2 * measure.cells
-        self._vectors, self._prunes = as_vectors(features), needs.shortlist
+        self.cost = 2 * measure.cells + _ROOT_COST
+        self._vectors = as_vectors(features)
+        self._prunes = needs.shortlist and (
+            not tiles.DIRECT_WORK or self.count * self.cost > _WORTH_PRUNING
+        )
         self._panels, self.grain = Panels(self._vectors), PANEL_LANES
 
     def block(self, features: NDArray, first: int, last: int, scratch: Scratch) -> NDArray:

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from ..engine import checks
 from ..engine.scratch import Scratch
 from ..engine.tiles import Tile
 from ..jit import blocks, norms, samples, sliding
+from ..jit.special import HUGE, SAFE_RANGE, TINY
 from .base import ANOTHER_ORDER, NO_STATISTICS, Layout, Measure, Probe
 from .grids import Grid, Needs
 from .vectors import Panels, Vectors, are_few, as_vectors
@@ -30,16 +30,14 @@ def norm_of_pairs(left: NDArray, i: NDArray, right: NDArray, j: NDArray, p: floa
     return keys
 
 
-def roots(sums: NDArray, p: float = 2.0, precision: type = np.float64) -> NDArray:
-    """Sums of p-th powers, turned in place into norms, or into NaN where they left the range."""
-    blocks.take_roots(norms.norm_of_order(p), precision)(p, sums.reshape(-1))
+def roots(sums: NDArray, p: float = 2.0, limits: tuple[float, float] = (TINY, HUGE)) -> NDArray:
+    """Sums of p-th powers, turned in place into norms, or into NaN outside the `limits`."""
+    blocks.take_roots(norms.norm_of_order(p))(p, limits, sums.reshape(-1))
     return sums
 
 
-def norms_with(held: Vectors, vectors: NDArray, first: int, out: NDArray, p: float) -> NDArray:
-    """The p-norm of each vector less each held one from `first` on, as `roots` gives it."""
-    held.sums(vectors, first, out, blocks.difference, norms.norm_of_order(p), p)
-    return roots(out, p, vectors.dtype.type)
+def _sum_powers(held: Vectors, vectors: NDArray, first: int, out: NDArray, p: float) -> NDArray:
+    return held.sums(vectors, first, out, blocks.difference, norms.norm_of_order(p), p)
 
 
 class DifferenceNorm(Measure):
@@ -57,15 +55,15 @@ class DifferenceNorm(Measure):
         return norm_of_pairs(left, i, right, j, self.p)
 
     def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
-        keys = np.empty((len(left), len(right)))
-        return norms_with(Vectors(as_vectors(right)), as_vectors(left), 0, keys, self.p)
+        sums, held = np.empty((len(left), len(right))), Vectors(as_vectors(right))
+        return roots(_sum_powers(held, as_vectors(left), 0, sums, self.p), self.p)
 
     @property
     def block_cost(self) -> float:
         return self.layout.size * _term_cost(self.p) / 2 + _SUM_COST
 
     def is_quicker_direct(self, held: int, others: int) -> bool:
-        return are_few(held, others)
+        return are_few(held, others, self.layout.size)
 
 
 class Minkowski(DifferenceNorm):
@@ -97,28 +95,28 @@ def _suits_single(p: float, peak: float) -> bool:
 class NormGrid(Grid):
     """Sums differences in panels. They do not cancel, and so need no brackets."""
 
-    def __init__(
-        self,
-        measure: Measure,
-        features: NDArray,
-        needs: Needs,
-        p: float,
-        to_vectors: Callable[[NDArray], NDArray] = as_vectors,
-    ) -> None:
+    least = 0.0
+    """A sum below this leaves its key open."""
+
+    def __init__(self, measure: Measure, features: NDArray, needs: Needs, p: float) -> None:
         super().__init__(measure, features, needs)
-        self._p, self._to_vectors, vectors = p, to_vectors, to_vectors(features)
+        self._p, vectors = p, self.vectors(features)
         self.cost = vectors.shape[1] * _term_cost(p) / 2
         # Normalised features are no longer exact in float32, so near twins would cancel.
         single = needs.single and not measure.normalize and _suits_single(p, samples.peak(vectors))
         self._panels = Panels(vectors, np.float32 if single else np.float64)
-        self.grain = self._panels.width
-        self.slack = max(3 * self._panels.rounding, ANOTHER_ORDER)
+        self.grain, self.slack = self._panels.width, max(3 * self._panels.rounding, ANOTHER_ORDER)
+
+    def vectors(self, features: NDArray) -> NDArray:
+        return as_vectors(features)
 
     def block(self, features: NDArray, first: int, last: int, scratch: Scratch) -> NDArray:
-        with np.errstate(all="ignore"):
-            vectors: NDArray = self._to_vectors(features).astype(self._panels.precision, copy=False)
-        keys = scratch.array("bounds", (len(features), last - first + (first - last) % self.grain))
-        return norms_with(self._panels, vectors, first, keys, self._p)
+        with np.errstate(over="ignore"):
+            vectors: NDArray = self.vectors(features).astype(self._panels.precision, copy=False)
+        sums = self.room(len(features), last - first, scratch)
+        tiny, huge = SAFE_RANGE[self._panels.precision]
+        _sum_powers(self._panels, vectors, first, sums, self._p)
+        return roots(sums, self._p, (max(tiny, self.least), huge))
 
 
 class NormScan:

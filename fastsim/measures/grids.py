@@ -16,6 +16,8 @@ from ..jit import brackets, nearest
 from ..jit.brackets import HIGH, LOW
 from .vectors import are_few
 
+_ROW_COST = 500
+
 
 class Needs(NamedTuple):
     """What a grid is made for."""
@@ -28,8 +30,10 @@ class Needs(NamedTuple):
     """So few cases meet that panels would not pay."""
 
     @classmethod
-    def of(cls, held: int, others: int, single: bool, shortlist: bool = False) -> "Needs":
-        return cls(single, shortlist, tiles.DIRECT_WORK > 0 and are_few(held, others))
+    def of(cls, held: NDArray, others: int, single: bool, shortlist: bool = False) -> "Needs":
+        return cls(
+            single, shortlist, tiles.DIRECT_WORK > 0 and are_few(len(held), others, held[0].size)
+        )
 
 
 class Grid:
@@ -39,6 +43,11 @@ class Grid:
         self.measure, self.features, self.count = measure, features, len(features)
         self.cost, self.tolerance = measure.block_cost, measure.tolerance(needs.single)
         self.slack, self.grain = measure.block_slack, 1
+        self.row_cost = measure.direct_cost + _ROW_COST
+
+    def room(self, rows: int, columns: int, scratch: Scratch, *planes: int) -> NDArray:
+        """A work array for a block, with spare columns to fill the lanes."""
+        return scratch.array("bounds", (*planes, rows, columns + -columns % self.grain))
 
     def block(self, features: NDArray, first: int, last: int, scratch: Scratch) -> NDArray:
         """`Measure.compare_all` with the held cases, within `slack`. It may add spare columns."""
@@ -89,9 +98,7 @@ class Rows:
             self.prepared = grid.prepare(features, scratch)
 
     def room(self, columns: int, *planes: int) -> NDArray:
-        """A work array for each row with so many columns, and more to fill the lanes."""
-        shape = *planes, len(self._features), columns + -columns % self._grid.grain
-        return self._scratch.array("bounds", shape)
+        return self._grid.room(len(self._features), columns, self._scratch, *planes)
 
     def _keys(self, i: NDArray, j: NDArray) -> NDArray:
         return self._grid.measure.compare(self._features, i, self._grid.features, j)

@@ -28,7 +28,7 @@ _KINDS = {
 }
 _NO_WEIGHTS = np.empty(0)
 _BATCH_VALUES = 1 << 17
-_LARGEST_IN_LANES = 16  # channels: with more, LAPACK is quicker for a few matrices
+_FEW_CHANNELS = 16  # with more, BLAS and LAPACK are quicker than our loops
 _EIGEN_COST = 3000  # for each channel, in vector-speed operations
 
 
@@ -46,7 +46,7 @@ def _decomposed(matrices: NDArray, *, with_vectors: bool) -> tuple[NDArray, NDAr
     """The falling eigenvalues of symmetric matrices, and perhaps their vectors as columns."""
     count, size = matrices.shape[:2]
     values, vectors = np.empty((count, size)), np.empty((count * with_vectors, size, size))
-    if size <= _LARGEST_IN_LANES:
+    if size <= _FEW_CHANNELS:
         eigen.decompose(matrices, np.empty((2, size, size, REGISTER_LANES)), values, vectors)
     elif with_vectors:
         values[:, ::-1], vectors[:, :, ::-1] = np.linalg.eigh(matrices)
@@ -108,9 +108,14 @@ class Covariance(MatrixNorm):
             raise ValueError("A covariance needs series of at least 2 samples, not 1.")
         centred = super().features(cases)
         samples.centre(centred, self.scale_free)
-        with np.errstate(over="ignore", invalid="ignore"):
-            covariances = centred @ centred.transpose(0, 2, 1) / (cases.shape[2] - 1)
-        if not np.isfinite(covariances).all():
+        count, rows, length = centred.shape
+        covariances = np.empty((count, rows, rows))
+        if rows <= _FEW_CHANNELS:
+            matrix_norms.row_products(centred, length - 1.0, covariances)
+        else:
+            with np.errstate(over="ignore", invalid="ignore"):
+                np.divide(centred @ centred.transpose(0, 2, 1), length - 1, out=covariances)
+        if samples.has_gaps(covariances.reshape(1, -1)):
             raise ValueError("A covariance overflows float64. Scale the series down.")
         return covariances
 

@@ -11,7 +11,7 @@ from ..engine.scratch import Scratch
 from ..jit import blocks, norms, products, samples
 from ..jit.brackets import HIGH
 from .grids import Grid, Needs, Rows
-from .vectors import Panels, Vectors, as_vectors, hold, padded
+from .vectors import SHORT, Panels, Vectors, as_vectors, hold, padded
 
 _OFFSET = 16  # how many times smaller the squares must be about the middle
 
@@ -46,7 +46,7 @@ class ProductGrid(Grid):
         self.cost = vectors.shape[1] / 4
         self._centre, self._gain = middle(vectors), 1.0
         self._precision: type = np.float64
-        if needs.shortlist and not needs.few:
+        if needs.shortlist and not needs.few and vectors.shape[1] > SHORT:
             self._precision = np.float32
             self._gain = _unit_gain(vectors[:: len(vectors) // 4 + 1] - self._centre)
         squares = self._squares(vectors)
@@ -102,7 +102,8 @@ class KernelGrid(Grid):
         super().__init__(measure, features, needs)
         vectors = as_vectors(features)
         self.cost = vectors.shape[1] / 4
-        self._scale_free, self._gain = scale_free, _unit_gain(vectors) if scale_free else 1.0
+        gain = _unit_gain(vectors) if scale_free else 1.0
+        self._scale_free, self._gain = scale_free, 1.0 if 1e-20 < gain < 1e20 else gain
         vectors, squares = self.prepare(features, Scratch())
         self._held, self._squares = hold(vectors, needs.few), padded(squares)
         self.grain = 1 if needs.few else self._held.width
@@ -111,7 +112,7 @@ class KernelGrid(Grid):
         vectors = as_vectors(features)
         if not self._scale_free:
             return vectors, np.zeros(len(vectors))  # only a kernel that divides reads the squares
-        vectors = vectors * self._gain
+        vectors = vectors if self._gain == 1 else vectors * self._gain
         return vectors, np.einsum("ij,ij->i", vectors, vectors)
 
     def values(self, rows: Rows, first: int, last: int) -> NDArray:

@@ -8,16 +8,18 @@ from ..jit import blocks, norms
 from ..jit.compiler import Kernel
 from ..jit.lanes import PANEL_BYTES, REGISTER_LANES, whole_lanes
 
-_FEW = 50
+_FEW, _FEW_SHORT = 50, 15
+SHORT = 20
+"""Vectors of up to this many values cost more to finish a sum on than to sum."""
 
 
 def as_vectors(features: NDArray) -> NDArray:
     return features.reshape(len(features), -1)
 
 
-def are_few(held: int, others: int) -> bool:
+def are_few(held: int, others: int, length: int) -> bool:
     """Whether so many vectors are summed sooner as they lie than as `Panels`."""
-    return held * others <= _FEW * (held + others)
+    return held * others <= (_FEW if length > SHORT else _FEW_SHORT) * (held + others)
 
 
 class Vectors:
@@ -40,17 +42,9 @@ class Vectors:
         p: float = 1.0,
     ) -> NDArray:
         """Fill `out` from `left` and the vectors from `first` on, repeating the last to its end."""
-        done = self._sum(left, first, out, combine, norm, p)
-        if done < out.shape[1]:
-            out[:, done:] = out[:, done - 1, None]
-        return out
-
-    def _sum(
-        self, left: NDArray, first: int, out: NDArray, combine: Kernel, norm: norms.Norm, p: float
-    ) -> int:
         right = self._vectors[first : first + out.shape[1]]
         blocks.few_pair_sums(combine, norm, len(right) > 1)(left, right, p, out)
-        return len(right)
+        return out
 
 
 class Panels(Vectors):
@@ -81,12 +75,18 @@ class Panels(Vectors):
         """The panels of `count` vectors from `first`."""
         return self._panels[first // self.width : -(-(first + count) // self.width)]
 
-    def _sum(
-        self, left: NDArray, first: int, out: NDArray, combine: Kernel, norm: norms.Norm, p: float
-    ) -> int:
+    def sums(
+        self,
+        left: NDArray,
+        first: int,
+        out: NDArray,
+        combine: Kernel = blocks.product,
+        norm: norms.Norm = norms.PLAIN_SUM,
+        p: float = 1.0,
+    ) -> NDArray:
         panels = self.part(first, out.shape[1])
         blocks.pair_sums(combine, norm, self.precision, self._triangular)(left, panels, p, out)
-        return len(panels) * self.width
+        return out
 
 
 def hold(vectors: NDArray, few: bool) -> Vectors:
