@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 from matplotlib.figure import Figure
 
 HEADLINES = {
@@ -39,6 +40,19 @@ def peer(case):
     return min(case["peers"], key=case["peers"].get, default="")
 
 
+def counts(case):
+    """Whether the case has a peer that takes long enough for a loss to matter."""
+    return min(case["peers"].values(), default=0) >= 1e-4
+
+
+def spread(name, cases):
+    ratios = [ratio(case) for case in cases if case.get("drawn") and counts(case)]
+    if not ratios:
+        return [name, "0", *[""] * 5]
+    percentiles = [f"{float(f'{value:.2g}'):g}×" for value in np.percentile(ratios, [0, 5, 50, 95])]
+    return [name, str(len(ratios)), str(sum(value < 1 for value in ratios)), *percentiles]
+
+
 def share(case, limits):
     """The time that the least possible work would take, over the time taken."""
     return ", ".join(
@@ -66,10 +80,11 @@ def sections(machine, cases, one_core):
 
     targets = {label: case for label, case in cases.items() if case.get("target")}
     stored = {label: case for label, case in cases.items() if label.startswith("Stored")}
+    drawn = {label: case for label, case in cases.items() if case.get("drawn")}
     losses = {
         label: case
         for label, case in cases.items()
-        if label not in targets and (ratio(case) or 1) < 1 and min(case["peers"].values()) >= 1e-4
+        if label not in targets and counts(case) and ratio(case) < 1
     }
     return {
         "machine": (
@@ -118,6 +133,10 @@ def sections(machine, cases, one_core):
                 for label, c in losses.items()
             ],
         ),
+        "drawn": table(
+            ["", "Jobs", "Lost", "Worst", "5th percentile", "Median", "95th percentile"],
+            [spread("All cores", cases.values()), spread("One core", one_core.values())],
+        ),
         "stored": table(
             ["Source", "Throughput", "Peak memory", "Against the same in memory"],
             [
@@ -138,7 +157,7 @@ def sections(machine, cases, one_core):
                     times(one_core.get(label)),
                 ]
                 for label, c in cases.items()
-                if label not in targets | stored | losses
+                if label not in targets | stored | losses | drawn
             ],
         ),
     }

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 import oracles
-import peers
 import pytest
 import sklearn.neighbors
+from jobs import Case
 from numpy.testing import assert_allclose
 
 import fastsim as fs
@@ -15,40 +15,6 @@ from fastsim.measures.table import KERNELS, METRICS
 
 every_metric = pytest.mark.parametrize("metric", METRICS)
 both_ways = pytest.mark.parametrize("normalize", [False, True], ids=["plain", "z-normalised"])
-
-
-class Case:
-    def __init__(self, metric, normalize, rng):
-        self.metric, self.normalize, self.rng = metric, normalize, rng
-        self.shape = (
-            (3, 48) if metric in ("matrix", "covariance", "eigenvectors", "eros") else (1, 144)
-        )
-        self.params = {
-            "minkowski": {"p": 2.5},
-            "mahalanobis": {"cov": np.eye(144) + 0.5},
-            "matrix": {"ord": 1},
-            "eros": {"weights": [0.6, 0.3, 0.1]},
-            "dtw": {"radius": 7},
-            "rbf": {"gamma": 1e-4},
-            "sigmoid": {"gamma": 1e-4, "coef0": -1},
-        }.get(metric, {})
-        self.options = {"normalize": normalize, **self.params}
-        self.name = metric + ", z-normalised" * normalize
-
-    def walks(self, *cases, length=None):
-        shape = *cases, self.shape[0], length or self.shape[1]
-        return self.rng.standard_normal(shape).cumsum(axis=-1) / np.sqrt(shape[-1] / self.shape[1])
-
-    def check(self, distances, pairs):
-        want = [
-            float(oracles.distance(*pair, self.metric, self.normalize, **self.params))
-            for pair in pairs
-        ]
-        assert_allclose(distances, want, rtol=1e-6, atol=1e-7)
-
-    def peers(self, kind, *arguments):
-        found = getattr(peers, kind)(self.metric, self.normalize, self.params)
-        return {name: partial(peer, *arguments) for name, peer in found.items()}
 
 
 @every_metric

@@ -186,6 +186,17 @@ def test_condensed_across_several_blocks_of_columns(dtype, step):
     assert_allclose(out, pdist(X), rtol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("step", [1, 2], ids=["contiguous", "strided"])
+@pytest.mark.parametrize("rows", [None, 1, 40], ids=["itself", "one", "some"])
+def test_mirrored_and_transposed_blocks(dtype, step, rows):
+    Y = walks(1100, 3)
+    X = Y if rows is None else walks(rows, 3)
+    out = np.zeros((len(X), step * 1100), dtype)[:, ::step]
+    fs.pairwise(X, None if rows is None else Y, out=out)
+    assert_allclose(out, cdist(X, Y), rtol=1e-6)
+
+
 @pytest.mark.parametrize("metric", ["cosine", "correlation"])
 def test_a_twin_beside_a_flat_case_loses_the_tie(metric):
     rng = np.random.default_rng(0)
@@ -333,6 +344,12 @@ OTHERS = [
 @pytest.mark.parametrize(("metric", "params"), NORMS + FITTED + OTHERS)
 def test_parameters(path, metric, params):
     check(walks(3, 3, 9), walks(21, 3, 9), metric, **params)
+
+
+@pytest.mark.parametrize("channels", [2, 16, 17])
+@pytest.mark.parametrize(("metric", "params"), [*NORMS[1::4], ("eros", {})])
+def test_either_side_of_many_channels(channels, metric, params):
+    check(walks(3, channels, 600), walks(11, channels, 600), metric, **params)
 
 
 @pytest.mark.parametrize("ord", ORDS)

@@ -22,6 +22,7 @@ ANOTHER_ORDER = 1e-8
 """The most by which the order of a sum changes a key, relatively."""
 _FIRST_TILE, _FIRST_WORK = 1 << 15, 1 << 24  # the most windows, and operations, with no limit yet
 _PAIR_COST = 100
+_FEWEST_WINDOWS = 20  # a fast path costs as much for one window as for a set of lanes, or an FFT
 _DIRECT_COST = 8  # of gathering and comparing one sample, in vector-speed operations
 
 
@@ -170,7 +171,8 @@ class Measure:
 
     def probe(self, query: NDArray, count: int, single: bool) -> "Probe":
         """Prepare `query` to meet `count` windows. If `single`, float32 accuracy is enough."""
-        if count * self.direct_cost / _DIRECT_COST <= 2 * tiles.DIRECT_WORK:
+        is_small = count * self.direct_cost / _DIRECT_COST <= 2 * tiles.DIRECT_WORK
+        if is_small or (tiles.DIRECT_WORK and count < _FEWEST_WINDOWS):
             return Probe(self, query, count, single)
         with np.errstate(all="ignore"):  # a query that overflows leaves its brackets open
             return self.fast_probe(query, count, single)
