@@ -54,7 +54,7 @@ def _bind_pair(
     match_channels(first, second)
     layout = _layout(metric, first.channels, first.parts, {first.length, second.length})
     measure = metric.bind(layout, normalize, params)
-    copy = measure.normalize or not measure.leaves_samples
+    copy = measure.overwrites
     left, right = first.read_whole(copy=copy)[None], second.read_whole(copy=copy)[None]
     if measure.unfitted == "weights":
         measure.fit(CaseReference(Cases(right, "y", allow_complex=False)))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..jit import brackets, samples
 from ..jit.brackets import HIGH, LOW
-from ..jit.lanes import LANES, REGISTER_LANES
+from ..jit.lanes import LANES
 from .pool import Pool, checkpoint, spans
 from .scratch import Scratch
 from .selection import NO_CANDIDATES, Candidates, Selector
@@ -18,7 +18,6 @@ from .series import Series
 from .storage import shared_output
 from .tiles import Tile
 
-_GATHERED_SAMPLES = 1 << 15
 _MANY_QUERIES = 32
 _WORTH_A_TILE = 1 << 19  # sample comparisons
 
@@ -30,12 +29,16 @@ class Probe(Protocol):
     tile_length: int
     first_tile: int
     tolerance: float
+    batch: int
+    """How many windows `keys` should take at a time."""
+    leaves_windows: bool
+    """Whether `keys` does not overwrite them."""
 
     def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
         """Bound every window's key, or set LOW to at least `limit` where it is no lower."""
 
     def keys(self, windows: NDArray) -> NDArray:
-        """The keys of `(count, rows, length)` windows, directly. It may overwrite them."""
+        """The keys of `(count, rows, length)` windows, directly."""
 
     def distances(self, keys: NDArray) -> NDArray: ...
 
@@ -43,15 +46,15 @@ class Probe(Protocol):
 def direct_keys(probe: Probe, rows: NDArray, starts: NDArray) -> NDArray:
     distinct, origin = np.empty((2, len(starts)), np.int64)
     count = samples.find_repeats(rows, starts, probe.length, distinct, origin)
-    size = len(rows) * probe.length
-    # Some measures put windows in lanes, which is worth a few times the memory.
-    in_lanes = min(REGISTER_LANES, REGISTER_LANES * _GATHERED_SAMPLES // size)
-    batch = min(max(_GATHERED_SAMPLES // size, in_lanes, 1), count)
+    batch = min(probe.batch, count)
     keys, windows = np.empty(count), np.empty((batch, len(rows), probe.length))
     for first in range(0, count, batch):
         checkpoint()
         chosen = distinct[first : min(first + batch, count)]
-        samples.gather(rows, chosen, windows)
+        if probe.batch == len(rows) == 1 and probe.leaves_windows:
+            windows = rows[None, :, chosen[0] : chosen[0] + probe.length]
+        else:
+            samples.gather(rows, chosen, windows)
         keys[first : first + batch] = probe.keys(windows[: len(chosen)])
     return keys if count == len(starts) else keys[origin]
 

@@ -23,12 +23,16 @@ _LEAST_TASKS = 16
 Derived = TypeVar("Derived")
 
 
-def tile_length(count: int, rows: int, overlap: int, cost: float = 0.0) -> int:
-    """How many of `count` windows go in a tile, if each takes `cost` vector-speed operations."""
+def tile_length(count: int, rows: int, overlap: int, cost: float = 0.0, least: int = 1) -> int:
+    """How many of `count` windows go in a tile, if each takes `cost` vector-speed operations.
+
+    The cost limits it to a multiple of `least`.
+    """
     length = max(TILE_LENGTH // rows, 4 * overlap)
     if cost:
         shared_out = max(count / _LEAST_TASKS, _SHORTEST_TASK / cost)
-        length = int(min(length, shared_out, LONGEST_TASK / cost))
+        affordable = int(min(shared_out, LONGEST_TASK / cost))
+        length = min(length, max(affordable - affordable % least, least))
     return max(length, 1)
 
 

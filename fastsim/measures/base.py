@@ -15,6 +15,7 @@ from ..engine.series import result_type
 from ..engine.tiles import Tile
 from ..jit import samples
 from ..jit.brackets import HIGH, LOW
+from ..jit.lanes import whole_lanes
 from .grids import Grid, Needs, UncheckedGrid
 
 NO_STATISTICS = np.empty((0, 0, 0))
@@ -22,7 +23,7 @@ ANOTHER_ORDER = 1e-8
 """The most by which the order of a sum changes a key, relatively."""
 _FIRST_TILE, _FIRST_WORK = 1 << 15, 1 << 24  # the most windows, and operations, with no limit yet
 _PAIR_COST = 100
-_FEWEST_WINDOWS = 20  # a fast path costs as much for one window as for a set of lanes, or an FFT
+_FEWEST_WINDOWS = 12  # a fast path costs as much for one window as for a set of lanes, or an FFT
 _DIRECT_COST = 8  # of gathering and comparing one sample, in vector-speed operations
 
 
@@ -61,6 +62,8 @@ class Measure:
     """`ANOTHER_ORDER` if `compare_all` sums in another order than `compare`."""
     fewest_held = 6
     """With fewer cases, the fast grid does not repay preparing those that meet them."""
+    batch_samples = 1 << 15
+    """In the windows that go to `compare` at a time."""
     prunes_by_query = False
     leaves_samples = False
     """Whether nothing overwrites series that are not normalised, which then need no copy."""
@@ -75,6 +78,11 @@ class Measure:
     def tolerance(single: bool) -> float:
         """How wide a bracket may be, relative to its value, to stand for it."""
         return 5e-5 if single else 5e-9
+
+    @property
+    def overwrites(self) -> bool:
+        """Whether series must be copied before they become features."""
+        return self.normalize or not self.leaves_samples
 
     def fit(self, reference: Reference) -> None:
         raise NotImplementedError
@@ -101,11 +109,7 @@ class Measure:
     ) -> NDArray:
         if len(cases.lengths) > 1:
             return self.stack([self.features(cases.read(i, i + 1)) for i in range(start, stop)])
-        if (
-            self.leaves_samples
-            and not self.normalize
-            and (view := cases.view(start, stop)) is not None
-        ):
+        if not self.overwrites and (view := cases.view(start, stop)) is not None:
             return self.features(cases.without_gaps(view, start))
         shape = stop - start, self.layout.rows, cases.lengths[0]
         out = scratch.array("cases", shape) if scratch else None
@@ -222,12 +226,16 @@ class Probe:
         self.tolerance = measure.tolerance(single)
         self.distances = measure.distances
         self.features = measure.features(query[None].copy())
-        self._count = count
-        self.size_tiles(measure.direct_cost)
+        self._count, self.leaves_windows = count, not measure.overwrites
+        self.batch = max(measure.batch_samples // query.size, 1)
+        self.size_tiles(measure.direct_cost, least=1)
 
-    def size_tiles(self, cost: float = 0.0, hop: int = 1) -> None:
-        """Fit the tiles to a `cost` for each window, and to whole FFT blocks of `hop` windows."""
-        length = tiles.tile_length(self._count, self.measure.layout.rows, self.length, cost)
+    def size_tiles(self, cost: float = 0.0, hop: int = 1, least: int = whole_lanes(1)) -> None:
+        """Fit the tiles to a `cost` for each window, and to whole FFT blocks of `hop` windows.
+
+        Fewer windows than `least` would take as long.
+        """
+        length = tiles.tile_length(self._count, self.measure.layout.rows, self.length, cost, least)
         self.first_tile = max(
             int(_FIRST_WORK / max(cost, _FIRST_WORK / _FIRST_TILE)), 8 * self.length
         )

@@ -211,6 +211,7 @@ class CovarianceProbe(Probe):
 
 class Eigenvectors(Covariance):
     scale_free = True
+    batch_samples = 1 << 18  # so that long windows too fill the lanes of their rotations
 
     def __init__(self, layout: Layout, normalize: bool, ord: Any = "fro") -> None:
         super().__init__(layout, normalize, ord)

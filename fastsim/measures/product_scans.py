@@ -12,7 +12,8 @@ from ..jit.compiler import Kernel
 from .base import Probe
 from .elementwise import NormScan
 
-_FFT_COST = 72  # of one window by FFT, in samples of a direct scan
+# In samples of a direct scan: of one window by FFT, and of each sample that the windows overlap by.
+_FFT_COST, _OVERLAP_COST = 72, 200
 
 
 class ProductScan:
@@ -86,7 +87,7 @@ class EuclideanProbe(Probe):
         left = self._direct.prune(tile, limit, bounds)
         if left == 0:
             return
-        direct = (left or tile.span) * self.length <= tile.span * _FFT_COST
+        direct = ((left or tile.span) - _OVERLAP_COST) * self.length <= tile.span * _FFT_COST
         if direct and self._flat_differs:
             direct = self._query_varies and tile.statistics(self.length).all_vary
         if direct:
