@@ -328,8 +328,28 @@ def test_an_uneven_column_with_such_a_name_is_a_signal(save, name):
     assert fs.load(save(f"{name},b\n1.0,3.5\n1.1,1.5\n9.0,2.5\n")).channels == (name, "b")
 
 
+@pytest.mark.parametrize(
+    ("times", "rate"),
+    [
+        ("59:59.0 59:59.5 00:00.0 00:00.5", 2),
+        ("0:01,25 0:01,50 0:01,75 0:02,00", 4),
+        ("2024-03-31T01:58+01:00 2024-03-31T01:59+01:00 2024-03-31T03:00+02:00", 1 / 60),
+        ("2024-03-31T01:58Z 2024-03-31T01:59Z 2024-03-31T02:00Z", 1 / 60),
+    ],
+)
+def test_times_without_hours_or_without_seconds(save, times, rate):
+    rows = [f"{time};{value}\n" for value, time in enumerate(times.split(), 5)]
+    recording = fs.load(save("when;level\n" + "".join(rows)))
+    assert recording.data.tolist() == list(range(5, 5 + len(rows)))
+    assert recording.rate == pytest.approx(rate)
+
+
 def test_the_lone_header_of_pandas_is_not_taken_for_a_sample(save):
-    for below in "0.5377161291209432\n1.8338850145950865\n", "2.5\n3.0\n":
+    for below in (
+        "0.5377161291209432\n1.8338850145950865\n",
+        "2.5\n3.0\n",
+        "2.5\r\n" * 900 + "3.0\r\n",
+    ):
         with pytest.raises(ValueError, match="pandas"):
             fs.load(save("0\n" + below))
     assert fs.load(save("0\n0.099833417\n0.198669331\n")).data[0] == 0

@@ -38,7 +38,7 @@ _DATES = (
     ),
 )
 _TIMES = (" %H:%M:%S%.f", "T%H:%M:%S%.f", "", " %H:%M", "T%H:%M", " %I:%M:%S%.f %p", " %I:%M %p")
-_ZONED = ("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f UTC")
+_ZONED = ("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f UTC", "T%H:%M%#z", " %H:%M%#z")
 _SPREADSHEET_DAYS = 20_000, 80_000  # the years 1954 to 2119
 _DAY = 86400.0
 
@@ -163,12 +163,15 @@ def _dates(text: pl.Series) -> tuple[NDArray, NDArray | None]:
     if re.fullmatch(r"\d+:\d\d", text.drop_nulls()[0]):  # hours, or minutes?
         return text.to_numpy(), None
     if re.match(r"\d+:", text.drop_nulls()[0]):
-        dates = _reading("1970-01-01 " + text.str.replace(",", "."), _DATES[0])
+        # A spreadsheet shows times with fractions as mm:ss.f, which start again every hour.
+        lacks_hours = re.fullmatch(r"\d+:\d\d[.,]\d+", text.drop_nulls()[0])
+        origin, cycle = ("1970-01-01 0:", 3600.0) if lacks_hours else ("1970-01-01 ", _DAY)
+        dates = _reading(origin + text.str.replace(",", "."), _DATES[0])
         if dates is None:
             return text.to_numpy(), None
         seconds = _seconds(dates.to_numpy())
-        midnights = np.cumsum(np.diff(seconds, prepend=0) < -_DAY / 2)
-        return text.to_numpy(), seconds + _DAY * midnights
+        wraps = np.cumsum(np.diff(seconds, prepend=0) < -cycle / 2)
+        return text.to_numpy(), seconds + cycle * wraps
     found = (dates.to_numpy() for form in _DATES if (dates := _reading(text, form)) is not None)
     is_iso = re.match(r"\d{4}", text.drop_nulls()[0])
     readings = list(itertools.islice(found, 1 if is_iso else 2))

@@ -30,7 +30,7 @@ _NUMBER = re.compile(
 )
 _DATE = re.compile(
     r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})"
-    r"([T ].*)?|\d\d?:\d\d(:\d\d([.,]\d+)?)?( [ap]m)?",
+    r"([T ].*)?|\d\d?:\d\d(:\d\d)?([.,]\d+)?( [ap]m)?",
     re.I,
 )
 _SPOILT_NUMBER = re.compile(
@@ -217,11 +217,13 @@ def _decimal_comma(cells: list[str], separator: str) -> bool:
     return bool(commas)
 
 
-def _refuse_pandas_header(cells: list[str]) -> None:
+def _refuse_pandas_header(path: Path, cells: list[str]) -> None:
     """pandas calls an unnamed column 0. Python writes a sample of 0 as 0.0, and others like so."""
-    if not any(re.fullmatch(r"-?\d+", cell) for cell in cells) and any(
-        re.fullmatch(r"-?\d+\.0|-?[0.]*[1-9][\d.]{16,}", cell) for cell in cells
-    ):
+    if any(re.fullmatch(r"-?\d+", cell) for cell in cells):
+        return
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        has_whole = any(content.find(ending) >= 0 for ending in (b".0\n", b".0\r"))
+    if has_whole or any(re.fullmatch(r"-?[0.]*[1-9][\d.]{16,}", cell) for cell in cells):
         raise ValueError(
             "Its first line, 0, may be a sample, or the name that pandas gives a column. "
             "Write a sample as 0.0, or delete the name."
@@ -268,7 +270,7 @@ def inspect(path: Path, decimal: str | None = None) -> Layout:
     headers[0] = [name or str(column) for column, name in enumerate(headers[0])]
     cells = _numbers(sample, kinds)
     if len(kinds) == 1 and not has_header and lines[0] == "0":
-        _refuse_pandas_header(cells[1:])
+        _refuse_pandas_header(path, cells[1:])
     if not (decimal or any("," in cell or "." in cell for cell in cells)):
         cells += _numbers(_later_marks(path, skipped, separator), kinds)
     comma = decimal == "," if decimal else _decimal_comma(cells, separator)
