@@ -220,7 +220,7 @@ def track_delay(
     Returns
     -------
     DelayTrack
-        `drift_ppm` is fitted to the windows that were found, and ignores outliers among them.
+        `drift_ppm` is fitted to the windows that were found, and ignores outliers and jumps.
 
     Examples
     --------

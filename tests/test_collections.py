@@ -108,6 +108,14 @@ def test_mahalanobis_known_values(path, copies):
         fs.pairwise(line, metric="mahalanobis")
 
 
+def test_mahalanobis_does_not_magnify_rounding_errors():
+    X = walks(60, 32)
+    X = fs.transform((X - X.mean(axis=1, keepdims=True)) / X.std(axis=1, keepdims=True), keep=5)
+    assert 0 < X[:, 0].std() < 1e-14
+    with pytest.raises(ValueError, match="singular"):
+        fs.pairwise(X, metric="mahalanobis")
+
+
 # Every measure against its oracle
 
 

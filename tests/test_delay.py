@@ -482,3 +482,14 @@ def test_lags_at_the_very_edge_of_the_overlap():
     for seed in range(60):
         x, y = np.random.default_rng(seed).standard_normal((2, 1000))
         assert not fs.delay(x, y, max_lag=(-1005, -998)).found
+
+
+@pytest.mark.parametrize("ppm", [0, 50])
+@pytest.mark.parametrize("jumps", [[0.5], [0.1], [0.3, 0.6]], ids=str)
+def test_a_dropped_buffer_is_no_drift(ppm, jumps):
+    x = noise(400_000, 0)
+    y = drifting(x, ppm, 40) + 0.1 * noise(len(x), 1)
+    for share in jumps:
+        y = np.delete(y, slice(int(share * len(x)), int(share * len(x)) + 160))
+    track = fs.track_delay(x, y, window=16_000, max_lag=500)
+    assert track.drift_ppm == pytest.approx(ppm, abs=1)

@@ -344,19 +344,66 @@ def test_times_without_hours_or_without_seconds(save, times, rate):
     assert recording.rate == pytest.approx(rate)
 
 
-def test_the_lone_header_of_pandas_is_not_taken_for_a_sample(save):
-    for below in (
-        "0.5377161291209432\n1.8338850145950865\n",
-        "2.5\n3.0\n",
-        "2.5\r\n" * 900 + "3.0\r\n",
-    ):
-        with pytest.raises(ValueError, match="pandas"):
-            fs.load(save("0\n" + below))
-    assert fs.load(save("0\n0.099833417\n0.198669331\n")).data[0] == 0
-    assert fs.load(save("0\n0.5377161291209432\n1\n")).data[0] == 0
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0\n0.5377161291209432\n1.8338850145950865\n",
+        "0\n2.5\n3.0\n",
+        "0\n-0.145\n-0.12\n",
+        "0\n" + "995\n997\n" * 20,
+        "0,1\n995,1011\n997,1008\n",
+    ],
+)
+def test_what_may_be_the_header_of_pandas_is_not_taken_for_a_sample(save, text):
+    with pytest.raises(ValueError, match="pandas"):
+        fs.load(save(text))
 
 
-@pytest.mark.parametrize("name", ["cut.wav", "cut.aiff"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0\n0.5377161291209432\n1\n",
+        "0\n7\n3\n",
+        "0\n" + "2\n-3\n" * 20,
+        "0.0\n0.099833417\n0.198669331\n",
+        "0,1\n1,5\n2,7\n",
+        "0,1\n0.1,0.995\n0.2,0.98\n",
+    ],
+)
+def test_a_first_row_that_runs_on_into_the_rest_is_data(save, text):
+    assert fs.load(save(text)).data.shape[-1] == text.count("\n")
+
+
+@pytest.mark.parametrize("name", ["", "Unnamed: 0"])
+@pytest.mark.parametrize("index", [(0, 0.01, 0.02, 0.03), (0, 1, 4, 5), (3, 0, 2, 1)])
+def test_an_unnamed_index_is_no_signal(save, name, index):
+    rows = "".join(f"{label},{value}\n" for label, value in zip(index, FLOW, strict=True))
+    recording = fs.load(save(f"{name},flow\n{rows}"))
+    assert (recording.data.tolist(), recording.channels) == (FLOW, ("flow",))
+
+
+@pytest.mark.parametrize("name", ["Zeit (s)", "Messzeit", "Sekunden", "Year"])
+def test_a_missing_row_does_not_make_a_signal_of_the_time(save, name):
+    rows = "".join(f"{1900 + at};{at % 7}\n" for at in range(40) if at != 9)
+    recording = fs.load(save(f"{name};A\n{rows}"))
+    assert (recording.channels, recording.rate, recording.time[9]) == (("A",), None, 1910)
+
+
+def test_a_label_in_the_last_column(save):
+    path = save("0,1,2,label\n0.5,1.5,2.5,7\n3.5,4.5,5.5,8\n")
+    cases = load_collection(path, by="rows")
+    assert cases.data.tolist() == [[0.5, 1.5, 2.5], [3.5, 4.5, 5.5]]
+    assert cases.labels.tolist() == [7, 8]
+
+
+def test_a_truncated_ogg_is_refused(tmp_path):
+    soundfile.write(path := tmp_path / "cut.ogg", np.random.default_rng(0).random(99_000), 8000)
+    path.write_bytes(path.read_bytes()[:-9000])
+    with pytest.raises(ValueError, match="truncated"):
+        fs.load(path)
+
+
+@pytest.mark.parametrize("name", ["cut.wav", "cut.aiff", "cut.rf64", "cut.w64"])
 def test_truncated_audio_is_refused(tmp_path, name):
     soundfile.write(path := tmp_path / name, np.zeros(1000), 8000)
     path.write_bytes(path.read_bytes()[:-1000])

@@ -18,6 +18,7 @@ _ANCHOR_TRIES = 7
 _SAMPLES_A_WORKER = 24_000
 _MOST_POINTS = 512  # in the repeated median, whose cost is their square
 _INLIER = 4.0  # robust deviations
+_LEAST_JUMP = 0.5  # samples
 
 
 def useful_workers(window: int) -> int:
@@ -57,10 +58,26 @@ def anchor_lag(x: Series, y: Series, window: int, options: Options, pool: Pool) 
     return min(lags, key=abs, default=0)
 
 
+def _deviation(misses: NDArray) -> float:
+    return 1.4826 * float(np.median(np.abs(misses - np.median(misses)))) + 1e-9
+
+
 def slope(time: NDArray, lag: NDArray) -> float:
-    """Siegel's repeated median, which stands half being wrong, then least squares on the rest."""
+    """The drift: the slope of one line, or if the lag jumps, that of the runs between jumps."""
     if len(time) < 2:
         return math.nan
+    line = _robust_slope(time, lag)
+    steps = np.diff(lag) - np.median(np.diff(lag) / np.diff(time)) * np.diff(time)
+    is_jump = np.abs(steps) > _INLIER * _deviation(steps) + _LEAST_JUMP
+    if _deviation(lag - line * time) < 2 * _deviation(steps) or is_jump.all() or not is_jump.any():
+        return line
+    run = np.append(0, is_jump.cumsum())
+    time, lag = (v - (np.bincount(run, v) / np.bincount(run))[run] for v in (time, lag))
+    return float(time @ lag / (time @ time))
+
+
+def _robust_slope(time: NDArray, lag: NDArray) -> float:
+    """Siegel's repeated median, which stands half being wrong, then least squares on the rest."""
     some = np.linspace(0, len(time) - 1, min(len(time), _MOST_POINTS)).round().astype(int)
     others = ~np.eye(len(some), dtype=bool)
     rises, runs = (
@@ -69,8 +86,7 @@ def slope(time: NDArray, lag: NDArray) -> float:
     result = float(np.median(np.median(rises / runs, axis=1)))
     for _ in range(3):
         misses = lag - result * time
-        misses = np.abs(misses - np.median(misses))
-        inside = misses <= _INLIER * 1.4826 * np.median(misses) + 1e-9
+        inside = np.abs(misses - np.median(misses)) <= _INLIER * _deviation(misses)
         centred = time[inside] - time[inside].mean()
         result = float(centred @ (lag[inside] - lag[inside].mean()) / (centred @ centred))
     return result

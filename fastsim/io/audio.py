@@ -13,8 +13,12 @@ from .recording import Recording
 
 _FINER_THAN_FLOAT32 = ("PCM_32", "DOUBLE")
 _LONGEST_OGG_PAGE = 255 * 2048
-_SIZES = re.compile(r"(?:data|SSND) : (\d+) \(should be (\d+)\)")  # in libsndfile's log
-_OPEN_ENDED = 0x7F000000  # bytes; programs that write to a pipe declare about 2 or 4 GB
+# As libsndfile logs them, each with the size from which it may only mean "written to a pipe".
+_SIZES = {
+    re.compile(r"(?:data|SSND) : (\d+) \(should be (\d+)\)"): 0x7F000000,
+    re.compile(r"(?:Riff size|riff) : (\d+) \(should be (\d+)\)"): 1 << 60,
+}
+_CUT_PAGE = "Last page lacks an end-of-stream bit.\nOgg: Junk after the last page"
 
 
 class Audio(LazySeries):
@@ -41,6 +45,14 @@ class Audio(LazySeries):
         return np.ascontiguousarray(block[start - first :].T[self._channels])
 
 
+def _is_truncated(log: str) -> bool:
+    return _CUT_PAGE in log or any(
+        int(present) + 1 < int(declared) < open_ended
+        for sizes, open_ended in _SIZES.items()
+        for declared, present in sizes.findall(log)
+    )
+
+
 def read(path: Path, column: columns.Columns) -> Recording:
     try:
         info = soundfile.info(path)
@@ -50,11 +62,10 @@ def read(path: Path, column: columns.Columns) -> Recording:
         raise ValueError("It holds no samples.")
     if info.frames == np.iinfo(np.int64).max:
         raise ValueError("Its header gives no length, as when written to a pipe. Save it anew.")
-    declared, present = map(int, next(iter(_SIZES.findall(info.extra_info)), (0, 0)))
-    if present + 1 < declared < _OPEN_ENDED:
+    if _is_truncated(info.extra_info):
         raise ValueError(
-            f"It is truncated: it ends at sample {info.frames}, {present / declared:.0%} of what "
-            "its header declares. Copy it again, or save what is there anew."
+            f"It is truncated: it ends at sample {info.frames}, and part is missing. "
+            "Copy it again, or save what is there anew."
         )
     names = columns.numbered(info.channels)
     chosen = columns.find(column, [names], range(info.channels))

@@ -25,10 +25,15 @@ _SECONDS_IN = {
 }
 _TIME = re.compile(r"(elapsed ?)?(date ?time|time ?stamp|time|date|epoch|elapsed|ts?)\b ?(.*)")
 _FOREIGN_TIME = re.compile(
-    r"(zeit|zeitstempel|temps|tiempo|tempo|tijd|tid|aika|czas|čas|время|时间|時間|시간)\b ?(.*)"
+    r"(\w*zeit|zeitstempel|temps|tiempo|tempo|tijd|tid|aika|czas|čas|время|时间|時間|시간)\b ?(.*)"
 )
+_OTHER_UNITS = {
+    **dict.fromkeys(("sekunden", "secondes", "segundos", "secondi"), 1.0),
+    **dict.fromkeys(("minuten", "minutos", "minuti"), 60.0),
+    **dict.fromkeys(("year", "jahr", "année", "año"), None),
+}
 _BRACKETED = re.compile(r"[(\[]\s*(\w+)\s*[)\]]$")
-_COUNTERS = ("index", "idx", "sample", "samples", "row", "n", "no", "frame", "unnamed 0")
+_COUNTERS = ("index", "idx", "sample", "samples", "row", "n", "no", "frame")
 _DATES = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%b %d, %Y"),
     *(
@@ -64,8 +69,10 @@ def _steps(layout: Layout, column: int) -> NDArray:
 
 
 def is_counter(layout: Layout, column: int) -> bool:
-    """Whether a column only numbers the rows, as pandas' index does."""
+    """Whether a column only labels the rows, as pandas' index does."""
     name = layout.headers[0][column]
+    if column == 0 and (layout.has_index or _words(name) == "unnamed 0"):
+        return True
     fits = _words(name) in _COUNTERS or (layout.has_header and column == 0 and name == "0")
     return fits and bool(np.all(_steps(layout, column) == 1))
 
@@ -81,12 +88,20 @@ def _unit(layout: Layout, column: int, word: str, unit: str) -> float | None:
     return next((each for each in (1e-9, 1e-6, 1e-3) if 1e9 < first * each < 4e9), 1.0)
 
 
+def _mostly_even(steps: NDArray) -> bool:
+    """Whether times rise evenly, but for a few missing rows."""
+    usual = np.median(steps)
+    return bool(steps.min() > 0 and np.mean(np.abs(steps - usual) < usual / 2) >= 0.9)
+
+
 def _by_steps(layout: Layout, numeric: list[int]) -> Clock | None:
     """A first column that rises evenly, and is called time in another language or has its unit."""
     column = next((at for at in numeric if not is_counter(layout, at)), numeric[0])
     name, values = layout.headers[0][column], np.array(layout.numbers(column))
-    if len(values) < 3 or not _step(values):
+    if len(values) < 3 or not _mostly_even(np.diff(values)):
         return None
+    if _words(name) in _OTHER_UNITS:
+        return Clock([column], _OTHER_UNITS[_words(name)])
     if match := _FOREIGN_TIME.fullmatch(_words(name)):
         return Clock([column], _unit(layout, column, match[1], match[2].removeprefix("in ")))
     if (match := _BRACKETED.search(name)) and match[1] in _SECONDS_IN:
@@ -114,6 +129,10 @@ def find(layout: Layout) -> Clock | None:
             return Clock([column], _unit(layout, column, match[2], match[3].removeprefix("in ")))
     if layout.has_header and len(numeric) > 1 and (clock := _by_steps(layout, numeric)):
         return clock
+    if layout.has_index and numeric[:1] == [0] and len(numeric) > 1:
+        steps = _steps(layout, 0)
+        if len(steps) and steps.min() > 0 and steps.max() != 1:  # a time, or rows were dropped
+            return Clock([0], is_named=False)
     is_table = not layout.has_header and len(numeric) > 1 and len(layout.sample) > 7
     if is_table and _step(np.array(layout.numbers(0))):
         return Clock([0], is_named=False)

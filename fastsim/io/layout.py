@@ -2,6 +2,8 @@
 
 import csv
 import functools
+import itertools
+import math
 import mmap
 import re
 import statistics
@@ -23,6 +25,7 @@ ONE_COLUMN = "\x1f"
 """A separator that no line holds."""
 
 _HEAD_CELLS, _HEAD_LINES = 20_000, 200
+_FEW_STEPS = 20  # too few to show how far a signal moves in one
 _PLAIN = r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?"
 # Also spellings that are refused later, with their line, so that no such row passes for a header.
 _NUMBER = re.compile(
@@ -53,6 +56,8 @@ class Layout:
     sample: list[list[str]]
     """The first rows of data."""
     has_header: bool
+    has_index: bool
+    """Whether the header names all columns but the first, as pandas' and R's do."""
     plain_line_ends: bool
 
     def numbers(self, column: int) -> list[float]:
@@ -138,6 +143,19 @@ def _column_kinds(rows: list[list[str]]) -> list[Kind]:
     return kinds
 
 
+def _counts_on(rows: list[list[str]]) -> bool:
+    """Whether the first column rises in even steps from the first row, as a time or an index."""
+    cells = [row[0].replace(",", ".") for row in rows[:3] if row]
+    if len(cells) < 3 or not all(re.fullmatch(_PLAIN, cell, re.I) for cell in cells):
+        return False
+    a, b, c = map(float, cells)
+    return b > a and math.isclose(c - b, b - a, rel_tol=0.01)
+
+
+def _starts_a_header(row: list[str]) -> bool:
+    return bool(re.match(r"\D*$", row[0])) or tuple(row[:3]) == numbered(3)
+
+
 def _header_rows(rows: dict[int, list[str]], kinds: list[Kind]) -> tuple[list[int], int]:
     """The lines of the header, and the first line that holds data for certain."""
     valued = [column for column, kind in enumerate(kinds) if kind in ("number", "date")]
@@ -160,10 +178,12 @@ def _header_rows(rows: dict[int, list[str]], kinds: list[Kind]) -> tuple[list[in
         and rows.get(at + 1) != rows[at] != rows.get(at - 1)
     ]
     if not named:  # names that are numbers, as in "time,1,2", or pandas' ",0,1"
-        named = [at for at in above[-1:] if "text" in seen(at) and re.match(r"\D*$", rows[at][0])]
+        named = [at for at in above[-1:] if "text" in seen(at) and _starts_a_header(rows[at])]
         counting = rows[first][rows[first][0] == "" :]
         has_fractions = any("." in cell for row in rows.values() for cell in row)
-        if len(kinds) > 1 and tuple(counting) == numbered(len(counting)) and has_fractions:
+        is_numbered = len(kinds) > 1 and tuple(counting) == numbered(len(counting))
+        below = [rows[at] for at in rows if at >= first]
+        if is_numbered and has_fractions and not _counts_on(below):
             named = [first]
     if not named:
         return [], next(at for at in rows if is_data(at) or at == first)
@@ -217,16 +237,23 @@ def _decimal_comma(cells: list[str], separator: str) -> bool:
     return bool(commas)
 
 
-def _refuse_pandas_header(path: Path, cells: list[str]) -> None:
-    """pandas calls an unnamed column 0. Python writes a sample of 0 as 0.0, and others like so."""
-    if any(re.fullmatch(r"-?\d+", cell) for cell in cells):
+def _refuse_pandas_header(rows: list[list[str]]) -> None:
+    """pandas calls unnamed columns 0, 1 and so on. Refuse a first row that may well be that."""
+    if tuple(rows[0]) != numbered(len(rows[0])) or len(rows) < 3 or _counts_on(rows):
         return
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        has_whole = any(content.find(ending) >= 0 for ending in (b".0\n", b".0\r"))
-    if has_whole or any(re.fullmatch(r"-?[0.]*[1-9][\d.]{16,}", cell) for cell in cells):
+    cells = [row[0] for row in rows[1:] if re.fullmatch(_PLAIN, row[0], re.I)]
+    whole = [int(cell) for cell in cells if re.fullmatch(r"-?\d+", cell)]
+    if len(rows[0]) > 1:
+        is_suspect = True
+    elif len(whole) < len(cells):
+        is_suspect = not whole  # Python would write these as 1.0, so they are another program's
+    else:
+        steps = [abs(b - a) for a, b in itertools.pairwise(whole)]
+        is_suspect = len(steps) > _FEW_STEPS and abs(whole[0]) > max(steps)
+    if is_suspect:
         raise ValueError(
-            "Its first line, 0, may be a sample, or the name that pandas gives a column. "
-            "Write a sample as 0.0, or delete the name."
+            f"Its first line, {','.join(rows[0]):.20}, may be data, or the names that pandas gives "
+            "columns. Write a sample as 0.0, or delete the names."
         )
 
 
@@ -267,12 +294,15 @@ def inspect(path: Path, decimal: str | None = None) -> Layout:
     if has_header and separator != ALIGNED:
         kinds += ["empty"] * (_filled(headers[0]) - width)
     headers = [(names + [""] * len(kinds))[: len(kinds)] for names in headers or [[]]]
+    has_index = len(kinds) > 1 and not headers[0][0] and all(headers[0][1:])
     headers[0] = [name or str(column) for column, name in enumerate(headers[0])]
     cells = _numbers(sample, kinds)
-    if len(kinds) == 1 and not has_header and lines[0] == "0":
-        _refuse_pandas_header(path, cells[1:])
+    if not has_header and not skipped and separator in (",", ONE_COLUMN):
+        _refuse_pandas_header(sample)
     if not (decimal or any("," in cell or "." in cell for cell in cells)):
         cells += _numbers(_later_marks(path, skipped, separator), kinds)
     comma = decimal == "," if decimal else _decimal_comma(cells, separator)
     sample = [row + [""] * (len(kinds) - len(row)) for row in sample]
-    return Layout(separator, comma, skipped, headers, kinds, sample, has_header, plain_line_ends)
+    return Layout(
+        separator, comma, skipped, headers, kinds, sample, has_header, has_index, plain_line_ends
+    )

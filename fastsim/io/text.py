@@ -108,15 +108,19 @@ def by_rows(path: Path, layout: Layout, labels: bool | None) -> Recording:
         raise ValueError("Its rows hold no samples.")
     # Short series leave their last cells empty, and one bad cell must not hide a column.
     chosen = list(range(chosen[0], len(layout.kinds) if not layout.has_header else chosen[-1] + 1))
+    label = 0 if labels else None
+    if layout.has_header and layout.headers[0][-1].casefold() in _LABEL_NAMES:
+        label = len(layout.kinds) - 1
+        chosen = [at for at in chosen if at != label]
     while layout.kinds[chosen[-1]] in ("text", "date"):
         chosen.pop()
-    frame = cells.read(path, layout, chosen, [0] * labels)
+    frame = cells.read(path, layout, chosen, [] if label is None else [label])
     frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
     data = frame.select(map(str, chosen)).to_numpy(order="c", writable=True)
     data = data[:, : len(chosen) - np.argmin(np.isnan(data).all(axis=0)[::-1])]
     names = None
-    if labels:
-        text = frame["0"].str.strip_chars().fill_null("")
+    if label is not None:
+        text = frame[str(label)].str.strip_chars().fill_null("")
         whole = text.cast(pl.Float64, strict=False).to_numpy()
         names = whole.astype(int) if np.all(whole % 1 == 0) else text.to_numpy().astype(str)
     return Recording(data, None, columns.numbered(len(data)), labels=names)

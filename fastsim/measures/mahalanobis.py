@@ -21,6 +21,7 @@ MOST_VALUES = 8192
 _BATCH_VALUES = 1 << 15
 _LEAST_BATCH = 256
 _PAIR_COST = 300
+_ROUNDING = 1e-13
 
 
 class Mahalanobis(Measure):
@@ -56,7 +57,13 @@ class Mahalanobis(Measure):
         return matrix
 
     def fit(self, reference: Reference) -> None:
-        self._factor(*_covariance(reference.batches(self), self.layout.size))
+        cov, unit = _covariance(reference.batches(self), self.layout.size)
+        # A channel's samples share a unit, so one that varies far less than others is constant
+        # but for rounding, as is the first coefficient of a normalised series' transform.
+        variances = np.diag(cov).reshape(self.layout.rows, -1)
+        varies = (variances > _ROUNDING**2 * variances.max(axis=1, keepdims=True)).ravel()
+        cov[~varies] = cov[:, ~varies] = 0
+        self._factor(cov, unit)
 
     def _factor(self, cov: NDArray, unit: float) -> None:
         """Set the whitening for a covariance of `cov` times `unit` squared."""

@@ -13,6 +13,7 @@ from .base import Layout, Measure
 _MEANT = {
     "metric": " gram takes its name as kernel=.",
     "kernel": " Only gram takes kernel=; the other calls take metric=.",
+    "VI": " Its inverse is cov=.",
     "n_jobs": " The threads are workers=.",
 }
 
@@ -36,8 +37,9 @@ class Metric:
         for name, value in params.items():
             if name not in self.parameters:
                 takes = ", ".join(self.parameters) or "no parameters"
+                shown = "..." if getattr(value, "ndim", 0) else f"{value!r:.40}"
                 raise TypeError(
-                    f"{self.name} does not take {name}={value!r:.40}. It takes {takes}."
+                    f"{self.name} does not take {name}={shown}. It takes {takes}."
                     + _MEANT.get(name, "")
                 )
         return self.build(layout, checks.flag("normalize", normalize), **params)
