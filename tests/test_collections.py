@@ -304,6 +304,33 @@ def test_a_gap_among_many_cases_is_named(metric, gap, few):
                 call(*sides, metric, **params)
 
 
+@pytest.mark.parametrize("p", [1.5, 3, 7, 30])
+@pytest.mark.parametrize("gap", [np.nan, np.inf])
+def test_no_power_hides_a_gap_or_an_overflow(path, p, gap):
+    with pytest.raises(ValueError, match=r"X\[0\] has a gap"):
+        fs.pairwise(np.array([[1, gap, 3]]), np.zeros((1, 3)), "minkowski", p=p)
+    x, y = np.array([1e308, 1]), np.array([-1e308, 0])
+    assert fs.distance(x, y, "minkowski", p=p) == np.inf
+    assert fs.pairwise([x], [y], "minkowski", p=p) == fs.profile(x, y, "minkowski", p=p) == np.inf
+
+
+def test_a_whitened_difference_that_overflows_is_infinite():
+    found = fs.neighbors([[1e308, 0]], [[-1e308, 0]] * 2, "mahalanobis", cov=np.eye(2), k=2)
+    assert (found.index.tolist(), found.distance.tolist()) == ([[0, 1]], [[np.inf] * 2])
+
+
+def test_eigenvectors_of_very_quiet_channels():
+    def distance(scale):
+        return fs.distance(*walks(2, 4, 50) * [[1], [scale], [scale], [scale]], "eigenvectors")
+
+    assert distance(1e-100) == pytest.approx(distance(1e-12), rel=1e-9)
+
+
+def test_a_masked_out_is_unmasked():
+    X, out = walks(1100, 3), np.ma.masked_all((1100, 1100))
+    assert not np.ma.is_masked(fs.pairwise(X, out=out))
+
+
 @needs_long_double
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 @pytest.mark.parametrize(

@@ -389,6 +389,10 @@ def test_a_missing_row_does_not_make_a_signal_of_the_time(save, name):
     assert (recording.channels, recording.rate, recording.time[9]) == (("A",), None, 1910)
 
 
+def test_pandas_defaults_above_whole_numbers(save):
+    assert fs.load(save(",0\n0,995\n1,997\n2,990\n")).data.tolist() == [995, 997, 990]
+
+
 def test_a_label_in_the_last_column(save):
     path = save("0,1,2,label\n0.5,1.5,2.5,7\n3.5,4.5,5.5,8\n")
     cases = load_collection(path, by="rows")

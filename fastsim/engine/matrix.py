@@ -1,5 +1,6 @@
 """Walks the pairs of two collections in blocks, and keeps every distance or only the nearest."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -15,7 +16,10 @@ from .pool import Pool, checkpoint, spans
 from .scratch import Scratch
 
 _MOST_COLUMNS = 1024
-_THIN = 16  # held cases: with fewer, a tile of the others is too little work for a task
+_GROUP = 4  # rows that the kernels take at once
+_WORTH_A_READ = 16  # rows that repay a pass over the grid
+_FEWEST_TASKS = 4
+_THIN, _THIN_TILES = 16, 4  # with fewer held cases than this, a task needs so many tiles of others
 _LONG = 1000  # values: preparing such cases costs more than to transpose their block
 
 
@@ -82,18 +86,26 @@ def is_lopsided(few: Cases, many: Cases) -> bool:
     return many.count > (1.5 if is_long else 4) * few.count
 
 
+def _whole_groups(rows: int) -> int:
+    return rows + -rows % _GROUP
+
+
 def _block_shape(cases: Cases, grid: Grid) -> tuple[int, int]:
-    cost = grid.cost + grid.row_cost / grid.count
+    """The rows of a task, and the columns that they meet at a time."""
+    cost, size = grid.cost + grid.row_cost / grid.count, cases.channels * cases.lengths[-1]
     cells = tiles.tile_length(cases.count * grid.count, 1, 0, cost)
-    columns = min(whole_lanes(min(grid.count, max(cells // 4, 1))), _MOST_COLUMNS)
-    size = cases.channels * cases.lengths[-1]
-    stretch, fewest = (4, 4) if grid.count < _THIN else (1, 16)
-    rows = min(cells // min(columns, grid.count), max(tiles.TILE_LENGTH * stretch // size, fewest))
+    columns = min(whole_lanes(min(grid.count, max(cells // _GROUP, 1))), _MOST_COLUMNS)
+    if grid.count < _THIN:
+        in_cache = max(_THIN_TILES * tiles.TILE_LENGTH // size, _GROUP)
+    else:
+        in_cache = max(tiles.TILE_LENGTH // size, _WORTH_A_READ)
+    rows = min(cells // min(columns, grid.count), in_cache)
     if grid.cost <= size:  # then reading the grid takes longer than the sums of a few rows
-        rows = max(rows, min(cases.count // 4 + 3, 16, tiles.LONGEST_TASK // (size * columns)))
-    rows = max(rows - rows % 4, 1)
-    even = -(-cases.count // -(-cases.count // rows))
-    return min(even + -even % 4, rows), columns
+        share = _whole_groups(cases.count // _FEWEST_TASKS)
+        rows = max(rows, min(share, _WORTH_A_READ, tiles.LONGEST_TASK // (size * columns)))
+    rows = max(rows - rows % _GROUP, 1)
+    tasks = math.ceil(cases.count / rows)
+    return min(_whole_groups(math.ceil(cases.count / tasks)), rows), columns
 
 
 def _column_spans(first: int, total: int, step: int) -> Iterator[tuple[int, int]]:

@@ -46,15 +46,17 @@ class Probe(Protocol):
 def direct_keys(probe: Probe, rows: NDArray, starts: NDArray) -> NDArray:
     distinct, origin = np.empty((2, len(starts)), np.int64)
     count = samples.find_repeats(rows, starts, probe.length, distinct, origin)
-    batch = min(probe.batch, count)
-    keys, windows = np.empty(count), np.empty((batch, len(rows), probe.length))
+    keys, batch = np.empty(count), min(probe.batch, count)
+    # A long window of one row is contiguous as it lies.
+    needs_copy = probe.batch > 1 or len(rows) > 1 or not probe.leaves_windows
+    windows = np.empty((batch * needs_copy, len(rows), probe.length))
     for first in range(0, count, batch):
         checkpoint()
         chosen = distinct[first : min(first + batch, count)]
-        if probe.batch == len(rows) == 1 and probe.leaves_windows:
-            windows = rows[None, :, chosen[0] : chosen[0] + probe.length]
-        else:
+        if needs_copy:
             samples.gather(rows, chosen, windows)
+        else:
+            windows = rows[None, :, chosen[0] : chosen[0] + probe.length]
         keys[first : first + batch] = probe.keys(windows[: len(chosen)])
     return keys if count == len(starts) else keys[origin]
 

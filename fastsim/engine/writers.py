@@ -16,7 +16,8 @@ _NARROW = 16  # columns, which NumPy transposes as fast
 
 
 def _is_plain(out: Any) -> bool:
-    return isinstance(out, np.ndarray) and out.flags.carray and out.dtype in (float, np.float32)
+    is_array = type(out) in (np.ndarray, np.memmap)
+    return is_array and out.flags.carray and out.dtype in (float, np.float32)
 
 
 def write_block(out: Any, row: int, first: int, last: int, block: NDArray) -> None:

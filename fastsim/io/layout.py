@@ -183,7 +183,7 @@ def _header_rows(rows: dict[int, list[str]], kinds: list[Kind]) -> tuple[list[in
         has_fractions = any("." in cell for row in rows.values() for cell in row)
         is_numbered = len(kinds) > 1 and tuple(counting) == numbered(len(counting))
         below = [rows[at] for at in rows if at >= first]
-        if is_numbered and has_fractions and not _counts_on(below):
+        if is_numbered and (not rows[first][0] or (has_fractions and not _counts_on(below))):
             named = [first]
     if not named:
         return [], next(at for at in rows if is_data(at) or at == first)

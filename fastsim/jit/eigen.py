@@ -40,12 +40,14 @@ def _rotate(work: NDArray, p: int, q: int, with_vectors: bool) -> bool:
     first = load_like(work, (_MATRIX, p, p, 0), zero)
     second = load_like(work, (_MATRIX, q, q, 0), zero)
     between = load_like(work, (_MATRIX, q, p, 0), zero)
-    is_clear = between * between <= EPSILON**2 * absolute(first * second) + TINY
+    # At the scale of these three, no square underflows however quiet their channels are.
+    gain = 1.0 / (absolute(first) + absolute(second) + absolute(between) + TINY)
+    off, half = between * gain, 0.5 * (second - first) * gain
+    is_clear = off * off <= EPSILON**2 * absolute((first * gain) * (second * gain)) + TINY
     if every(is_clear):
         return False
-    half = 0.5 * (second - first)
-    reach = sqrt(half * half + between * between)
-    tangent = where(is_clear, 0.0, between / where(half < 0.0, half - reach, half + reach))
+    reach = sqrt(half * half + off * off)
+    tangent = where(is_clear, 0.0, off / where(half < 0.0, half - reach, half + reach))
     cosine = 1.0 / sqrt(1.0 + tangent * tangent)
     sine = tangent * cosine
     store(work, (_MATRIX, p, p, 0), first - tangent * between)

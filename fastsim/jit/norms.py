@@ -65,7 +65,8 @@ def _whole_power(difference: Value, p: float) -> Value:
 
 @inline
 def _real_power(difference: Value, p: float) -> Value:
-    return power(absolute(difference), p)
+    size = absolute(difference)
+    return where(size < np.inf, power(size, p), np.inf)
 
 
 @inline

@@ -352,7 +352,10 @@ def rbf_values(keys: NDArray, gain: float) -> None:
 
 @kernel
 def rbf_distances(keys: NDArray, gain: float) -> None:
-    """`rbf_values`, but for the distances in the kernel's feature space. Infinity stays."""
+    """`rbf_values`, but for the distances in the kernel's feature space.
+
+    An infinite key stays, since it marks a window with a gap.
+    """
     for i in range(len(keys)):
         scaled = keys[i] * gain
         distance = sqrt(-2.0 * exp_and_less_one(-scaled * scaled)[1])

@@ -65,6 +65,7 @@ class Measure:
     batch_samples = 1 << 15
     """In the windows that go to `compare` at a time."""
     prunes_by_query = False
+    """Whether its grid brackets only for the neighbours of rows, so the sides cannot swap."""
     leaves_samples = False
     """Whether nothing overwrites series that are not normalised, which then need no copy."""
     unfitted: str | None = None

@@ -205,7 +205,7 @@ class Correlation(Angle):
 
 
 class Cosine(Angle):
-    """Its features are not scaled, so that a few cases need no copy."""
+    """Its features are not scaled, so that a few cases need no copy. A gap shows in their norms."""
 
     def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
         keys = np.empty(len(i))

@@ -41,7 +41,8 @@ def _sum_powers(held: Vectors, vectors: NDArray, first: int, out: NDArray, p: fl
 
 
 class DifferenceNorm(Measure):
-    """A measure whose key is the p-norm of the difference of two series' features."""
+    """A measure whose key is the p-norm of the difference of two series' features, or of vectors
+    made from them."""
 
     p = 2.0
     block_slack = ANOTHER_ORDER

@@ -88,10 +88,10 @@ class UncheckedGrid(Grid):
 
 
 class Rows:
-    """The `engine.matrix.Rows` of every grid."""
+    """The `engine.matrix.Rows` of every grid. If a key is open, `check` first looks for a gap."""
 
     def __init__(
-        self, grid: Grid, features: NDArray, scratch: Scratch, check: Callable[[], Any] = tuple
+        self, grid: Grid, features: NDArray, scratch: Scratch, check: Callable | None = None
     ) -> None:
         self._grid, self._features, self._scratch, self._check = grid, features, scratch, check
         with np.errstate(all="ignore"):  # what overflows leaves its brackets open
@@ -113,7 +113,8 @@ class Rows:
             low, high = bounds[LOW], bounds[HIGH]
         loose = self._scratch.array("starts", (low.size,), np.int64)
         if found := brackets.midpoints(low.ravel(), high.ravel(), self._grid.tolerance, loose):
-            self._check()
+            if self._check:
+                self._check()
             i, j = np.divmod(loose[:found], low.shape[1])
             i, j = i[j < last - first], j[j < last - first]
             low[i, j] = self._keys(i, j + first)

@@ -106,6 +106,7 @@ class Mahalanobis(Measure):
             steps = self._whitened(left, i[batch], right, j[batch])
             index = np.arange(len(steps))
             keys[batch] = norm_of_pairs(steps, index, origin, 0 * index)
+        keys[np.isnan(keys)] = np.inf  # a difference overflowed, and met a zero
         return keys
 
     def fast_grid(self, features: NDArray, needs: Needs) -> Grid:

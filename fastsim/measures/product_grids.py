@@ -106,7 +106,7 @@ class KernelGrid(Grid):
         self._scale_free, self._gain = scale_free, 1.0 if 1e-20 < gain < 1e20 else gain
         vectors, squares = self.prepare(features, Scratch())
         self._held, self._squares = hold(vectors, needs.few), padded(squares)
-        self.grain = 1 if needs.few else self._held.width
+        self.grain = 1 if needs.few else self._held.width  # no kernel here needs whole lanes
 
     def prepare(self, features: NDArray, scratch: Scratch) -> tuple[NDArray, NDArray]:
         vectors = as_vectors(features)
