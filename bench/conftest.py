@@ -17,7 +17,7 @@ from fastsim.jit import fft
 SHRINK = {"tiny": 200, "quick": 8, "full": 1}
 SECONDS = {"tiny": 0.0, "quick": 0.03, "full": 0.25}
 """How long to go on repeating each contestant."""
-CLOSE = 1.3
+CLOSE = 1.5
 """A case that is not this many times as fast as its peer is profiled."""
 lines = []
 

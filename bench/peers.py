@@ -162,7 +162,8 @@ def matrices(metric, normalize, params):
     elif metric == "dtw":
         name, peer = "dtaidistance", partial(dtw_distances, params["radius"])
     else:
-        name, peer = "scikit-learn", partial(feature_distances, metric, params)
+        name = "NumPy" if metric == "similb_kernel" else "scikit-learn"
+        peer = partial(feature_distances, metric, params)
     prepare = z_normalised if normalize else np.asarray
     return {name: lambda X, Y: peer(prepare(X), prepare(Y))}
 

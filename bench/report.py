@@ -76,7 +76,8 @@ def sections(machine, cases, one_core):
         return f"{case['memory'] / 2**20:.0f} MiB"
 
     def profile(case):
-        return [duration(part) if part else "" for part in (case or {}).get("kernels", (0, 0))]
+        parts = (case["min"], *case.get("kernels", (0, 0))) if case else (0, 0, 0)
+        return [duration(part) if part else "" for part in parts]
 
     targets = {label: case for label, case in cases.items() if case.get("target")}
     stored = {label: case for label, case in cases.items() if label.startswith("Stored")}
@@ -120,7 +121,7 @@ def sections(machine, cases, one_core):
             ],
         ),
         "losses": table(
-            ["Job", "Time", "Peer", "Its time", "Ratio", "In kernels", "In the FFT"],
+            ["Job", "Time", "Peer", "Its time", "Ratio", "On one core", "In kernels", "In the FFT"],
             [
                 [
                     label,

@@ -1,4 +1,7 @@
-"""Jobs drawn at random: any measure, call and shape that takes a peer a moment. An id is a seed."""
+"""Jobs drawn at random: any measure, call and shape that takes a peer a moment.
+
+An id is a seed. The corners in which such draws come closest to a peer are always run.
+"""
 
 from functools import partial
 
@@ -18,7 +21,8 @@ IN_SCIPY = "euclidean", "cosine", "correlation", "manhattan", "chebyshev"
 
 
 def pytest_generate_tests(metafunc):
-    metafunc.parametrize("seed", range(DRAWS[metafunc.config.getoption("size")]))
+    if "seed" in metafunc.fixturenames:
+        metafunc.parametrize("seed", range(DRAWS[metafunc.config.getoption("size")]))
 
 
 def draw(rng):
@@ -106,8 +110,7 @@ def collection_job(call, case, rows, columns):
     return partial(ours, X, Y, case.metric, **case.options), rivals, agree
 
 
-def test_a_random_job(race, seed):
-    call, case, rows, columns = draw(np.random.default_rng(seed))
+def run(race, call, case, rows, columns, **notes):
     channels, length = case.shape
     shape = f"{channels} × " * (channels > 1) + f"{length:,}"
     if call in ("profile", "search"):
@@ -116,4 +119,33 @@ def test_a_random_job(race, seed):
         job, label = collection_job(call, case, rows, columns), f"{columns:,} series of {shape}"
         label = label if call in ("itself", "condensed") else f"{rows:,} × {label}"
     name = {"itself": "pairwise", "condensed": "pairwise, condensed"}.get(call, call)
-    race(f"{name}: {case.name}, {label}", *job, items=rows * columns, unit="pairs", drawn=True)
+    race(f"{name}: {case.name}, {label}", *job, items=rows * columns, unit="pairs", **notes)
+
+
+def test_a_random_job(race, seed):
+    run(race, *draw(np.random.default_rng(seed)), drawn=True)
+
+
+@pytest.mark.parametrize(
+    ("call", "metric", "rows", "columns", "length"),
+    [
+        ("pairwise", "similb_kernel", 100, 100, 5000),
+        ("pairwise", "similb_kernel", 8, 8, 100_000),
+        ("pairwise", "similb_kernel", 30, 30, 20_000),
+        ("neighbors", "similb_kernel", 10, 10_000, 128),
+        ("neighbors", "sigmoid", 10, 10_000, 128),
+        ("neighbors", "chebyshev", 1, 100_000, 8),
+        ("neighbors", "cosine", 6000, 1, 144),
+        ("neighbors", "mahalanobis", 6000, 4, 38),
+        ("neighbors", "dtw", 4, 4, 2000),
+        ("neighbors", "dtw", 2000, 1, 128),
+        ("condensed", "manhattan", 300, 300, 8),
+        ("search", "manhattan", 1, 300_000, 3),
+    ],
+)
+def test_a_hard_corner(race, scaled, rng, call, metric, rows, columns, length):
+    longest = max(rows, columns, length)
+    rows, columns, length = (
+        max(scaled(n), 3) if n == longest else n for n in (rows, columns, length)
+    )
+    run(race, call, Case(metric, False, rng, (1, length)), rows, columns)

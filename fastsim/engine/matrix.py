@@ -67,7 +67,9 @@ class Grid(Protocol):
     cost: float
     """Of one pair."""
     row_cost: float
-    """Of preparing a case to meet it, and of that case's best pair."""
+    """Of preparing a case to meet it."""
+    pick_cost: float
+    """Of settling one query's nearest case."""
     grain: int
     """A span of its cases must start at a multiple of this."""
 
@@ -90,9 +92,10 @@ def _whole_groups(rows: int) -> int:
     return rows + -rows % _GROUP
 
 
-def _block_shape(cases: Cases, grid: Grid) -> tuple[int, int]:
-    """The rows of a task, and the columns that they meet at a time."""
-    cost, size = grid.cost + grid.row_cost / grid.count, cases.channels * cases.lengths[-1]
+def _block_shape(cases: Cases, grid: Grid, extra_cost: float = 0) -> tuple[int, int]:
+    """The rows of a task, and the columns that they meet at a time. Each row may cost extra."""
+    size = cases.channels * cases.lengths[-1]
+    cost = grid.cost + (grid.row_cost + extra_cost) / grid.count
     cells = tiles.tile_length(cases.count * grid.count, 1, 0, cost)
     columns = min(whole_lanes(min(grid.count, max(cells // _GROUP, 1))), _MOST_COLUMNS)
     if grid.count < _THIN:
@@ -143,7 +146,7 @@ def fill(
 
 def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: bool) -> None:
     """Find each query's best cases in the grid. If those are its `own`, each skips itself."""
-    height, width = _block_shape(queries, grid)
+    height, width = _block_shape(queries, grid, grid.pick_cost)
 
     def task(start: int, stop: int, scratch: Scratch) -> None:
         rows = (grid.own_rows if own else partial(grid.rows, queries))(start, stop, scratch)

@@ -14,9 +14,12 @@ _ACCURACY = 2e-9
 @kernel
 def cosine_pairs(left: NDArray, i: NDArray, right: NDArray, j: NDArray, out: NDArray) -> None:
     """By the distance between the unit vectors, which does not cancel for near twins."""
+    y_gain = y_scale = 0.0
     for index in range(len(out)):
         x, y = left[i[index]], right[j[index]]
-        (x_gain, x_scale), (y_gain, y_scale), total = gains_to(x, 0.5), gains_to(y, 0.5), 0.0
+        (x_gain, x_scale), total = gains_to(x, 0.5), 0.0
+        if index == 0 or j[index] != j[index - 1]:
+            y_gain, y_scale = gains_to(y, 0.5)
         for row in range(x.shape[0]):
             for n in range(x.shape[1]):
                 step = x[row, n] * x_gain * x_scale - y[row, n] * y_gain * y_scale

@@ -82,8 +82,9 @@ def similb_kernel(sums: Sums, params: Parameters) -> Estimate:
     """2 − 2K of two differenced series."""
     norm = np.sqrt(2.0) * hypot(sums.xx, sums.yy)
     excess = sums.gap * (sums.gap / (norm + sums.xx + sums.yy))  # norm − xx − yy
-    square = where(norm > 0.0, 2.0 * (excess + sums.apart) / norm, 0.0)
-    return square, where(norm > TINY, 16.0 * sums.error / norm, np.nan)
+    inverse = 1.0 / norm
+    square = where(norm > 0.0, 2.0 * (excess + sums.apart) * inverse, 0.0)
+    return square, where(norm > TINY, 16.0 * sums.error * inverse, np.nan)
 
 
 @inline

@@ -16,7 +16,7 @@ from ..jit import brackets, nearest
 from ..jit.brackets import HIGH, LOW
 from .vectors import are_few
 
-_ROW_COST = 500
+_HEAP_COST = 400
 
 
 class Needs(NamedTuple):
@@ -43,7 +43,8 @@ class Grid:
         self.measure, self.features, self.count = measure, features, len(features)
         self.cost, self.tolerance = measure.block_cost, measure.tolerance(needs.single)
         self.slack, self.grain = measure.block_slack, 1
-        self.row_cost = measure.direct_cost + _ROW_COST
+        self.row_cost = measure.direct_cost if measure.overwrites else measure.layout.size
+        self.pick_cost = measure.direct_cost + _HEAP_COST
 
     def room(self, rows: int, columns: int, scratch: Scratch, *planes: int) -> NDArray:
         """A work array for a block, with spare columns to fill the lanes."""
@@ -100,6 +101,10 @@ class Rows:
     def room(self, columns: int, *planes: int) -> NDArray:
         return self._grid.room(len(self._features), columns, self._scratch, *planes)
 
+    def _refuse_gaps(self) -> None:
+        if self._check:
+            self._check()
+
     def _keys(self, i: NDArray, j: NDArray) -> NDArray:
         return self._grid.measure.compare(self._features, i, self._grid.features, j)
 
@@ -113,8 +118,7 @@ class Rows:
             low, high = bounds[LOW], bounds[HIGH]
         loose = self._scratch.array("starts", (low.size,), np.int64)
         if found := brackets.midpoints(low.ravel(), high.ravel(), self._grid.tolerance, loose):
-            if self._check:
-                self._check()
+            self._refuse_gaps()
             i, j = np.divmod(loose[:found], low.shape[1])
             i, j = i[j < last - first], j[j < last - first]
             low[i, j] = self._keys(i, j + first)
@@ -123,6 +127,10 @@ class Rows:
     def candidates(
         self, first: int, last: int, best: Best, *, by_column: bool = False, own: int | None = None
     ) -> tuple[NDArray, NDArray, NDArray]:
+        if self._grid.count == 1 and own is None and not by_column:  # nothing to choose from
+            self._refuse_gaps()
+            i, j = np.arange(len(self._features)), np.zeros(len(self._features), np.int64)
+            return i, j, self._keys(i, j)
         diagonal, count = None if own is None else own - first, last - first
         if self.prepared is None:
             bounds, slack = self.block(first, last)[None], self._grid.slack

@@ -13,6 +13,7 @@ from ..jit.brackets import HIGH
 from .grids import Grid, Needs, Rows
 from .vectors import SHORT, Panels, Vectors, as_vectors, hold, padded
 
+_BRACKETS_COST = 400  # for one row, which meets whole lanes however few cases are held
 _OFFSET = 16  # how many times smaller the squares must be about the middle
 
 
@@ -43,7 +44,7 @@ class ProductGrid(Grid):
     ) -> None:
         super().__init__(measure, features, needs)
         self._to_vectors, self._few, vectors = to_vectors, needs.few, to_vectors(features)
-        self.cost = vectors.shape[1] / 4
+        self.cost, self.row_cost = vectors.shape[1] / 4, measure.direct_cost + _BRACKETS_COST
         self._centre, self._gain = middle(vectors), 1.0
         self._precision: type = np.float64
         if needs.shortlist and not needs.few and vectors.shape[1] > SHORT:

@@ -73,7 +73,7 @@ class SimilB(Measure):
 class SimilBGrid(Grid):
     def __init__(self, measure: SimilB, features: NDArray, needs: Needs) -> None:
         super().__init__(measure, features, needs)
-        self.cost = features.shape[2] * _ROOT_COST
+        self.cost, self.row_cost = features.shape[2] * _ROOT_COST, measure.direct_cost
         # Each row is centred, and its mean meets the weights' sum as one more element.
         means = features.mean(axis=2)
         centred = (features - means[:, :, None]).reshape(len(features), -1)
