@@ -319,6 +319,14 @@ def test_a_whitened_difference_that_overflows_is_infinite():
     assert (found.index.tolist(), found.distance.tolist()) == ([[0, 1]], [[np.inf] * 2])
 
 
+@pytest.mark.parametrize("ord", [1, 2, np.inf])
+def test_two_normalised_channels_lie_at_right_angles_or_alike(ord):
+    X = walks(40, 2, 9)
+    signs = np.array([np.corrcoef(case)[0, 1] > 0 for case in X])
+    got = fs.pairwise(X, metric="eigenvectors", normalize=True, ord=ord)
+    assert_allclose(got, (signs != signs[:, None]) * np.sqrt(2), atol=1e-12)
+
+
 def test_eigenvectors_of_very_quiet_channels():
     def distance(scale):
         return fs.distance(*walks(2, 4, 50) * [[1], [scale], [scale], [scale]], "eigenvectors")

@@ -66,7 +66,8 @@ def _rotate(work: NDArray, p: int, q: int, with_vectors: bool) -> bool:
 def decompose(matrices: NDArray, work: NDArray, values: NDArray, vectors: NDArray) -> None:
     """Fill the falling `values`, and unless it is empty `vectors`, as columns in that order.
 
-    It reads the lower triangles. `work` has the shape (2, size, size, REGISTER_LANES).
+    They make a rotation, never a reflection, so two sets at right angles compare as those nearly
+    so do. It reads the lower triangles. `work` has the shape (2, size, size, REGISTER_LANES).
     """
     size, with_vectors = np.uint64(matrices.shape[1]), len(vectors) > 0
     for first in range(0, len(matrices), REGISTER_LANES):
@@ -87,11 +88,12 @@ def decompose(matrices: NDArray, work: NDArray, values: NDArray, vectors: NDArra
         for lane in range(min(REGISTER_LANES, len(matrices) - first)):
             gain = unit_gain(largest(matrices[first + lane]))
             for j in range(size):
-                value, rank = work[_MATRIX, j, j, lane], 0
+                value, rank, sign = work[_MATRIX, j, j, lane], 0, 1.0
                 for i in range(size):
                     other = work[_MATRIX, i, i, lane]
-                    rank += (other > value) | ((other == value) & (i > j))
+                    is_before = (other > value) | ((other == value) & (i > j))
+                    rank, sign = rank + is_before, where(is_before & (i > j), -sign, sign)
                 values[first + lane, rank] = value / gain
                 if with_vectors:
                     for i in range(size):
-                        vectors[first + lane, i, rank] = work[_VECTORS, i, j, lane]
+                        vectors[first + lane, i, rank] = sign * work[_VECTORS, i, j, lane]
