@@ -393,9 +393,19 @@ def test_pandas_defaults_above_whole_numbers(save):
     assert fs.load(save(",0\n0,995\n1,997\n2,990\n")).data.tolist() == [995, 997, 990]
 
 
-def test_a_label_in_the_last_column(save):
-    path = save("0,1,2,label\n0.5,1.5,2.5,7\n3.5,4.5,5.5,8\n")
-    cases = load_collection(path, by="rows")
+def test_the_header_of_pandas_above_a_column_that_counts_from_one(save):
+    assert fs.load(save("0,1\n1.0,5.5\n2.0,4.5\n3.0,6.5\n"), column=1).data.tolist() == [
+        5.5,
+        4.5,
+        6.5,
+    ]
+
+
+@pytest.mark.parametrize("labels", [None, True])
+@pytest.mark.parametrize("index", [("", "", ""), (",", "0,", "1,")], ids=["plain", "indexed"])
+def test_a_label_in_the_last_column(save, labels, index):
+    path = save("{}0,1,2,label\n{}0.5,1.5,2.5,7\n{}3.5,4.5,5.5,8\n".format(*index))
+    cases = load_collection(path, by="rows", labels=labels)
     assert cases.data.tolist() == [[0.5, 1.5, 2.5], [3.5, 4.5, 5.5]]
     assert cases.labels.tolist() == [7, 8]
 

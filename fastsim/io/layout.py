@@ -149,7 +149,8 @@ def _counts_on(rows: list[list[str]]) -> bool:
     if len(cells) < 3 or not all(re.fullmatch(_PLAIN, cell, re.I) for cell in cells):
         return False
     a, b, c = map(float, cells)
-    return b > a and math.isclose(c - b, b - a, rel_tol=0.01)
+    is_pythons = any(cell.endswith(".0") for cell in cells[1:])  # which would write 0.0 too
+    return not is_pythons and b > a and math.isclose(c - b, b - a, rel_tol=0.01)
 
 
 def _starts_a_header(row: list[str]) -> bool:

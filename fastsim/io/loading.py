@@ -92,8 +92,9 @@ def load_collection(
         Whether the file's rows or its columns are the series. The default is columns for audio,
         for a table with a header and when `column` is given; else rows.
     labels
-        Whether each row of a table starts with a label. By default it does in the UCR archive's
-        files, and where the first column is text or alone holds only whole numbers.
+        Whether each row of a table has a label. By default it starts with one in the UCR archive's
+        files, and where the first column is text or alone holds only whole numbers. It ends with
+        one if the last column is called a label.
 
     Returns
     -------

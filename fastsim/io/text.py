@@ -101,17 +101,17 @@ def _is_ucr(path: Path, layout: Layout) -> bool:
 
 
 def by_rows(path: Path, layout: Layout, labels: bool | None) -> Recording:
+    first, last = (layout.headers[0][at].casefold() in _LABEL_NAMES for at in (0, -1))
+    ends_with_labels = last and not first
     if labels is None:
-        labels = _is_ucr(path, layout) or _starts_with_labels(layout)
-    chosen = [at for at, kind in enumerate(layout.kinds) if kind == "number" and at >= labels]
+        labels = ends_with_labels or _is_ucr(path, layout) or _starts_with_labels(layout)
+    label = (len(layout.kinds) - 1) * ends_with_labels if labels else None
+    others = {label, 0 if layout.has_index else None}
+    chosen = [at for at, kind in enumerate(layout.kinds) if kind == "number" and at not in others]
     if not chosen:
         raise ValueError("Its rows hold no samples.")
     # Short series leave their last cells empty, and one bad cell must not hide a column.
     chosen = list(range(chosen[0], len(layout.kinds) if not layout.has_header else chosen[-1] + 1))
-    label = 0 if labels else None
-    if layout.has_header and layout.headers[0][-1].casefold() in _LABEL_NAMES:
-        label = len(layout.kinds) - 1
-        chosen = [at for at in chosen if at != label]
     while layout.kinds[chosen[-1]] in ("text", "date"):
         chosen.pop()
     frame = cells.read(path, layout, chosen, [] if label is None else [label])
