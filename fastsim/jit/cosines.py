@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .compiler import inline, kernel
 from .lanes import REGISTER_LANES, add, sqrt, where
-from .samples import gains_to
+from .samples import gains_to, squares_by_row
 from .special import EPSILON, HUGE, TINY
 
 _ACCURACY = 2e-9
@@ -42,11 +42,7 @@ def with_flat_axes(cases: NDArray, gain: float, out: NDArray) -> None:
 
 @inline
 def _inverse_norms(vectors: NDArray, out: NDArray) -> None:
-    for i in range(np.uint64(len(out))):
-        total = 0.0
-        for n in range(np.uint64(vectors.shape[1])):
-            total = add(total, vectors[i, n] * vectors[i, n])
-        out[i] = total
+    squares_by_row(vectors, out)
     for i in range(len(out)):
         out[i] = where((out[i] > TINY) & (out[i] < HUGE), 1.0 / sqrt(out[i]), np.nan)
 

@@ -167,6 +167,15 @@ def sum_of_squares(rows: NDArray) -> float:
     return _scaled_squares(rows, 1.0)
 
 
+@kernel
+def squares_by_row(rows: NDArray, out: NDArray) -> None:
+    for row in range(np.uint64(len(rows))):
+        total = 0.0
+        for i in range(np.uint64(rows.shape[1])):
+            total = add(total, rows[row, i] * rows[row, i])
+        out[row] = total
+
+
 @inline
 def _scaled_squares(rows: NDArray, gain: float) -> float:
     total = 0.0

@@ -114,7 +114,9 @@ class KernelGrid(Grid):
         if not self._scale_free:
             return vectors, np.zeros(len(vectors))  # only a kernel that divides reads the squares
         vectors = vectors if self._gain == 1 else vectors * self._gain
-        return vectors, np.einsum("ij,ij->i", vectors, vectors)
+        squares = np.empty(len(vectors))
+        samples.squares_by_row(vectors, squares)
+        return vectors, squares
 
     def values(self, rows: Rows, first: int, last: int) -> NDArray:
         vectors, squares = rows.prepared
