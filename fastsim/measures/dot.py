@@ -25,6 +25,11 @@ class DotProduct(Measure):
     params = 0.0, 0.0, 0.0
     leaves_samples = True
 
+    def __init__(self, layout: Layout, normalize: bool) -> None:
+        super().__init__(layout, normalize)
+        if layout.size <= SHORT:  # a pair on its own then costs about as much as a row of lanes
+            self.fewest_held = 3
+
     def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
         keys = np.empty(len(i))
         work = np.ones(products.PAIR_WORK)
