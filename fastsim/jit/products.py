@@ -32,7 +32,7 @@ from .lanes import (
 from .overlap_save import NORM
 from .samples import largest
 from .sliding import CONDITION, PIVOT, SCALE, SHIFT, SPREAD
-from .special import EPSILON, HUGE, TINY, exp_and_less_one, hypot, tanh, unit_gain
+from .special import EPSILON, HUGE, TINY, hypot, tanh, unit_gain
 
 Parameters = tuple[float, float, float]
 Estimate = tuple[Value, Value]
@@ -341,24 +341,3 @@ def product_matrix(formula: Kernel) -> Kernel:
                 _store_root(bounds, cell, sums, formula(sums, params))
 
     return kernel(finish, formula)
-
-
-@kernel
-def rbf_values(keys: NDArray, gain: float) -> None:
-    """Turn Euclidean distances into the RBF kernel, in place. `gain` is the root of gamma."""
-    for i in range(len(keys)):
-        scaled = keys[i] * gain
-        keys[i] = exp_and_less_one(-scaled * scaled)[0]
-
-
-@kernel
-def rbf_distances(keys: NDArray, gain: float) -> None:
-    """`rbf_values`, but for the distances in the kernel's feature space.
-
-    An infinite key stays, since it marks a window with a gap.
-    """
-    for i in range(len(keys)):
-        scaled = keys[i] * gain
-        distance = sqrt(-2.0 * exp_and_less_one(-scaled * scaled)[1])
-        distance = where(scaled < 1e-100, np.sqrt(2.0) * scaled, distance)
-        keys[i] = where(keys[i] < np.inf, distance, np.inf)

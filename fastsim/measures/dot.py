@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine import checks, matrix
-from ..jit import cosines, energy, products, samples
+from ..jit import cosines, energy, products, rbf, samples
 from .base import Layout, Measure, Probe
 from .elementwise import DifferenceNorm, Minkowski, NormGrid
 from .grids import Grid, Needs
@@ -93,7 +93,7 @@ class Rbf(Euclidean):
 
     def distances(self, keys: NDArray) -> NDArray:
         keys = np.ascontiguousarray(keys)
-        products.rbf_distances(keys.reshape(-1), math.sqrt(self.gamma))
+        rbf.distances(keys.reshape(-1), math.sqrt(self.gamma))
         return keys
 
     def key_of(self, distance: float) -> float:
@@ -107,7 +107,7 @@ class Rbf(Euclidean):
     ) -> tuple[Grid, matrix.BlockValues]:
         def values(rows: matrix.Rows, first: int, last: int) -> NDArray:
             keys = rows.block(first, last)
-            products.rbf_values(keys.reshape(-1), math.sqrt(self.gamma))
+            rbf.values(keys.reshape(-1), math.sqrt(self.gamma))
             return keys
 
         return self.grid(features, others, False), values

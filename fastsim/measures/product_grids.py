@@ -28,6 +28,11 @@ def middle(vectors: NDArray) -> NDArray:
     return centre
 
 
+def _share_an_offset(squares: NDArray) -> bool:
+    """Sums that overflowed count as one."""
+    return not squares[products.WHOLE].sum() < _OFFSET * squares[products.CENTRED].sum()
+
+
 class ProductGrid(Grid):
     """Brackets a measure's formula. For a shortlist, float32 products are enough.
 
@@ -51,9 +56,8 @@ class ProductGrid(Grid):
             self._precision = np.float32
             self._gain = _unit_gain(vectors[:: len(vectors) // 4 + 1] - self._centre)
         squares = self._squares(vectors)
-        is_offset = not squares[products.WHOLE].sum() < _OFFSET * squares[products.CENTRED].sum()
-        self._by_differences = needs.few and is_offset
-        if needs.few and not is_offset:
+        self._by_differences = needs.few and _share_an_offset(squares)
+        if needs.few and not self._by_differences:
             self._centre[:], squares[:] = 0.0, squares[products.WHOLE]
         self._held = (
             Vectors(vectors)
@@ -63,12 +67,9 @@ class ProductGrid(Grid):
         self._norms, self.grain = padded(squares), self._held.width
 
     def _squares(self, vectors: NDArray, centred: NDArray | None = None) -> NDArray:
-        squares, out = (
-            np.empty((products.NORMS, len(vectors))),
-            vectors if centred is None else centred,
-        )
-        centre = products.centre_vectors(None if centred is None else self._precision)
-        centre(vectors, self._centre, self._gain, out, squares)
+        squares = np.empty((products.NORMS, len(vectors)))
+        precision, out = (None, vectors) if centred is None else (self._precision, centred)
+        products.centre_vectors(precision)(vectors, self._centre, self._gain, out, squares)
         return squares
 
     def prepare(self, features: NDArray, scratch: Scratch) -> tuple[NDArray, NDArray]:
@@ -90,7 +91,7 @@ class ProductGrid(Grid):
 
 def _mend_overflows(dots: NDArray, left: NDArray, right: NDArray) -> None:
     """A sum that overflowed on the way has any sign, or none. Take it again at unit scale."""
-    sides = left, right.reshape(len(right), -1)
+    sides = left, as_vectors(right)
     a, b = (np.frexp(np.abs(each).max(axis=1, keepdims=True))[1] for each in sides)
     scaled = np.ldexp(sides[0], -a) @ np.ldexp(sides[1], -b).T
     np.ldexp(scaled, a + b.T, out=dots, where=~np.isfinite(dots))
