@@ -1,12 +1,8 @@
-"""Twelve scenes with a known delay, on which the delay methods' accuracy is measured."""
-
-import functools
-import os
-from pathlib import Path
+"""Twelve fixed scenes with a known delay, on which the delay methods' accuracy is measured."""
 
 import numpy as np
+from delay_stage import delayed, filtered_noise, recording
 from scipy import ndimage, signal
-from scipy.io import wavfile
 
 RATE = LENGTH = 16_000
 MAX_LAG = 200
@@ -29,33 +25,14 @@ SCENES = [
 ]
 
 
-@functools.cache
-def speech():
-    """CMU ARCTIC utterances, end to end."""
-    files = sorted(Path(os.environ["FASTSIM_DATA"], "delay", "cmu_arctic").glob("*.wav"))
-    return np.concatenate([wavfile.read(file)[1] for file in files]).astype(float)
-
-
 def source(kind, length, rng):
     if kind == "speech":
-        start = rng.integers(len(speech()) - length)
-        return speech()[start : start + length]
+        start = rng.integers(len(recording("speech")) - length)
+        return recording("speech")[start : start + length]
+    if kind in ("band", "low-pass"):
+        return filtered_noise(length, rng, (0.05, 0.1) if kind == "band" else 0.02)
     noise = rng.standard_normal(length)
-    if kind == "band":
-        return signal.sosfilt(signal.butter(4, (0.05, 0.1), "bandpass", output="sos"), noise)
-    if kind == "low-pass":
-        return signal.sosfilt(signal.butter(4, 0.02, output="sos"), noise)
     return noise.cumsum() if kind == "walk" else noise
-
-
-def delayed(samples, lag):
-    """Shifted by a fraction of a sample, with the trend taken out so that the ends do not ring."""
-    time = np.arange(len(samples))
-    slope = (samples[-1] - samples[0]) / time[-1]
-    turn = np.exp(-2j * np.pi * np.fft.rfftfreq(len(samples)) * lag)
-    return np.fft.irfft(np.fft.rfft(samples - slope * time) * turn, len(samples)) + slope * (
-        time - lag
-    )
 
 
 def trial(scene, rng, length=LENGTH):
