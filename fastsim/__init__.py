@@ -3,6 +3,10 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+# Python binds a subpackage's name at its first import, which here would hide the call `delay`.
+importlib.import_module(".delay", __name__)
+del globals()["delay"]
+
 if TYPE_CHECKING:
     from .collection import distance, dtw_path, gram, neighbors, pairwise
     from .energy import correlation, psi, similb, similb_kernel
@@ -11,6 +15,8 @@ if TYPE_CHECKING:
     from .results import (
         Delay,
         DelayMatrix,
+        DelayPeaks,
+        Delays,
         DelayTrack,
         Match,
         Matches,
@@ -22,20 +28,20 @@ if TYPE_CHECKING:
     from .selfjoin import matrix_profile
     from .settings import Settings, suggest
     from .subsequence import profile, search, search_many, watch
-    from .timedelay import align, delay, delay_matrix, track_delay
+    from .timedelay import align, delay, delay_matrix, delay_pairs, delay_peaks, track_delay
     from .transforms import transform
 
 _PUBLIC = {
     "collection": "distance dtw_path gram neighbors pairwise",
     "energy": "correlation psi similb similb_kernel",
-    "results": "Delay DelayMatrix DelayTrack Match Matches MatrixProfile Neighbors WarpingPath "
-    "WindowPairs",
+    "results": "Delay DelayMatrix DelayPeaks Delays DelayTrack Match Matches MatrixProfile "
+    "Neighbors WarpingPath WindowPairs",
     "engine.storage": "transposed",
     "io": "Recording load",
     "selfjoin": "matrix_profile",
     "settings": "Settings suggest",
     "subsequence": "profile search search_many watch",
-    "timedelay": "align delay delay_matrix track_delay",
+    "timedelay": "align delay delay_matrix delay_pairs delay_peaks track_delay",
     "transforms": "transform",
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names.split()}

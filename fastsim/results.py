@@ -62,8 +62,18 @@ class Matches(Table):
         return (self[index] for index in range(len(self)))
 
 
+class _OverLags:
+    curve: NDArray
+    _first_lag: int
+
+    @functools.cached_property
+    def lags(self) -> NDArray:
+        """The whole lags that were searched."""
+        return np.arange(self._first_lag, self._first_lag + len(self.curve))
+
+
 @dataclass(frozen=True, eq=False)
-class Delay:
+class Delay(_OverLags):
     """How much later y is than x: `y[n] ≈ g·x[n − lag]`."""
 
     lag: float
@@ -73,18 +83,39 @@ class Delay:
     score: float
     """The curve at `lag`: about 1 for a clean copy, and negative for an inverted one."""
     found: bool
-    """Whether the peak is beyond chance, with at most 1% false alarms over all lags searched."""
+    """Whether to use `lag`: the match is beyond chance or clean, and no other is about as good."""
     stderr: float
-    """One standard deviation of `lag` in samples, given that the peak is the right one."""
+    """One standard deviation of `lag` in samples. It also covers a lag that moves."""
     method: str
     curve: NDArray = field(repr=False)
     """The method's function of `lags`."""
     _first_lag: int = field(repr=False)
+    period: float | None = None
+    """The samples between equally good repeats. If set, `lag` is the upright one nearest 0."""
 
-    @functools.cached_property
-    def lags(self) -> NDArray:
-        """The whole lags that were searched."""
-        return np.arange(self._first_lag, self._first_lag + len(self.curve))
+
+@dataclass(frozen=True, eq=False)
+class Delays(Table):
+    """A `Delay`'s scalars as arrays. `period` is NaN where there is none."""
+
+    lag: NDArray
+    seconds: NDArray | None
+    score: NDArray
+    found: NDArray
+    stderr: NDArray
+    period: NDArray
+    method: str
+
+
+@dataclass(frozen=True, eq=False)
+class DelayPeaks(Delays, _OverLags):
+    """The distinct delays of one pair, the strongest first, and the strongest one's `curve`."""
+
+    curve: NDArray = field(repr=False)
+    _first_lag: int = field(repr=False)
+
+    def columns(self) -> dict[str, NDArray]:
+        return {name: values for name, values in super().columns().items() if name != "curve"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +131,8 @@ class DelayTrack(Table):
     drift_ppm: float
     """The samples that the lag gains in a million of x. NaN if under two windows were found."""
     method: str
+    period: NDArray | None = None
+    """None if no window repeats, and else NaN for those that do not."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +145,8 @@ class DelayMatrix(Table):
     found: NDArray
     stderr: NDArray
     method: str
+    period: NDArray | None = None
+    """None if no pair repeats, and else NaN for those that do not."""
 
     def columns(self) -> dict[str, NDArray]:
         x, y = np.indices(self.lag.shape).reshape(2, -1)

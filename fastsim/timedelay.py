@@ -1,50 +1,42 @@
-"""The delay between signals: once, over time, or between all pairs."""
+"""The delay between signals: once, for many pairs, over time, or between all channels."""
 
-import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from .delays import tracking
-from .delays.estimator import estimate_pairs
-from .delays.lag_range import LagRange, overlap
-from .delays.options import Method, Polarity, checked_options
+from .delay import batches, estimator, tracking
+from .delay.lag_range import overlap
+from .delay.methods import RESULT
+from .delay.options import Method, Polarity, checked_options
 from .engine import checks
-from .engine.pool import SERIAL, Pool
-from .engine.scratch import Scratch
+from .engine.pool import Pool
 from .engine.series import Series, match_channels, result_type
-from .results import Delay, DelayMatrix, DelayTrack
+from .results import Delay, DelayMatrix, DelayPeaks, Delays, DelayTrack
 
 
 def _channels(**signals: Any) -> list[Series]:
-    series = [Series(data, name, allow_complex=True) for name, data in signals.items()]
-    for each in series:
-        if each.channels > 1:
-            raise ValueError(
-                f"{each.name} must be a single channel, not of shape {each.data.shape}. "
-                "Pick one, or use delay_matrix."
-            )
+    series = [batches.single_channel(data, name) for name, data in signals.items()]
     match_channels(*series)
     return series
 
 
-def _scalars(
-    estimates: Sequence[tuple], rate: float | None, shape: tuple[int, ...], dtype: type
-) -> dict[str, Any]:
-    """The fields that tracks and matrices share. A lag stays float64: it counts samples."""
-    lag, score, found, stderr = np.array(estimates, float).T.reshape(4, *shape)
-    seconds = None if rate is None else lag / rate
+def _columns(results: NDArray, rate: float | None, dtype: type) -> dict[str, Any]:
+    """The fields of a table of delays. Lags stay float64: they count samples."""
+    lag = results["lag"].copy()
     return {
         "lag": lag,
-        "seconds": seconds,
-        "score": score.astype(dtype),
-        "found": found > 0,
-        "stderr": stderr.astype(dtype),
+        "seconds": None if rate is None else lag / rate,
+        "score": results["score"].astype(dtype),
+        "found": results["found"].copy(),
+        "stderr": results["stderr"].astype(dtype),
+        "period": results["period"].copy(),
     }
+
+
+def _without_empty_period(columns: dict[str, Any]) -> dict[str, Any]:
+    return columns | {"period": None} if np.isnan(columns["period"]).all() else columns
 
 
 def delay(
@@ -102,14 +94,103 @@ def delay(
     >>> round(result.lag, 2), round(result.seconds, 3), result.found
     (40.0, 0.04, True)
     """
-    series = _channels(x=x, y=y)
-    options = checked_options(series, method, max_lag, rate, max_seconds, band, polarity, **stencil)
-    lag, score, found, stderr, searched, curve = next(
-        estimate_pairs(series, [(0, 1)], options, Pool(workers, progress))
+    first, second = _channels(x=x, y=y)
+    options = checked_options(
+        first.parts == 2, method, max_lag, rate, max_seconds, band, polarity, **stencil
     )
-    seconds = None if rate is None else float(lag / rate)
-    curve = curve.astype(result_type(*series), copy=False)
-    return Delay(float(lag), seconds, float(score), found, stderr, method, curve, searched.low)
+    results, curve = estimator.delays(
+        first, second, options, Pool(workers, progress), with_curve=True
+    )
+    lag, score, found, stderr, period = results[0].item()
+    return Delay(
+        lag=lag,
+        seconds=None if rate is None else float(lag / rate),
+        score=score,
+        found=found,
+        stderr=stderr,
+        method=method,
+        curve=curve.astype(result_type(first, second), copy=False),
+        _first_lag=options.searched(first.length, second.length).low,
+        period=None if math.isnan(period) else period,
+    )
+
+
+def delay_pairs(
+    X: Any, Y: Any, *, workers: int | None = None, progress: bool = False, **options: Any
+) -> Delays:
+    """The delay of each row of `Y` behind the same row of `X`.
+
+    On short signals this is many times as fast as a loop over `delay`, whose options it takes.
+
+    Parameters
+    ----------
+    X, Y
+        `(pairs, time)` arrays, or lists of single channels of any lengths. Either may be one
+        series, which then meets every row of the other.
+
+    Returns
+    -------
+    Delays
+        Row i is `delay(X[i], Y[i])`.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsim as fs
+    >>> source = np.random.default_rng(0).standard_normal(600)
+    >>> fs.delay_pairs(source[20:], [source[17:], source[5:]]).lag.round(1).tolist()
+    [3.0, 15.0]
+    """
+    sides = batches.Side.checked(X, "X"), batches.Side.checked(Y, "Y")
+    counts = [len(side.lengths) for side in sides]
+    if counts[0] != counts[1] and min(counts) > 1:
+        raise ValueError(
+            f"X has {counts[0]} rows and Y has {counts[1]}. They must have as many, or one must "
+            "be a single series. Time is the last axis."
+        )
+    is_complex = any(side.dtype.kind == "c" for side in sides)
+    settings = checked_options(is_complex, **options)
+    results = batches.of_pairs(*sides, 1 + is_complex, settings, Pool(workers, progress))
+    columns = _columns(results, options.get("rate"), result_type(*sides))
+    return Delays(**columns, method=settings.method)
+
+
+def delay_peaks(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    k: int = 3,
+    workers: int | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> DelayPeaks:
+    """Up to `k` distinct delays of `y` behind `x`: two talkers, or a direct path and its echoes.
+
+    Each must pass `delay`'s test, but need not lead the others. A side lobe or a repeat of a listed
+    delay is not another. The options are `delay`'s.
+
+    Returns
+    -------
+    DelayPeaks
+        The strongest first. If none is found, the one row is `delay`'s best lag.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsim as fs
+    >>> source = np.random.default_rng(0).standard_normal(5100)
+    >>> fs.delay_peaks(source[100:], source[90:-10] + 0.5 * source[:-100]).lag.round().tolist()
+    [10.0, 100.0]
+    """
+    first, second = _channels(x=x, y=y)
+    settings, dtype = checked_options(first.parts == 2, **options), result_type(first, second)
+    results, curve = estimator.delays(
+        first, second, settings, Pool(workers, progress), checks.count("k", k), with_curve=True
+    )
+    return DelayPeaks(
+        **_columns(results, options.get("rate"), dtype),
+        method=settings.method,
+        curve=curve.astype(dtype, copy=False),
+        _first_lag=settings.searched(first.length, second.length).low,
+    )
 
 
 def align(x: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Any, Any, Delay]:
@@ -151,7 +232,7 @@ def align(x: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Any, Any, Delay]:
 def delay_matrix(
     signals: Any, *, workers: int | None = None, progress: bool = False, **options: Any
 ) -> DelayMatrix:
-    """The delay between every two of `signals`, each of which is transformed once.
+    """The delay between every two of `signals`.
 
     `signals` is `(channels, time)`, a data frame, or a list of single channels of any lengths.
     The options are `delay`'s.
@@ -175,22 +256,25 @@ def delay_matrix(
     if len(signals) < 2:
         raise ValueError(f"signals must hold at least two channels, not {len(signals)}.")
     series = _channels(**{f"signals[{index}]": data for index, data in enumerate(signals)})
-    settings = checked_options(series, **options)
-    mirrored = not settings.limits or settings.limits.low == -settings.limits.high
-    order = list(itertools.product(range(len(series)), repeat=2))
-    pairs = [(i, j) for i, j in order if i <= j or not mirrored]
-    estimates = estimate_pairs(series, pairs, settings, Pool(workers, progress))
-    cells: dict[tuple[int, ...], tuple] = {}
-    for (i, j), (lag, *others, _, _) in zip(pairs, estimates, strict=True):
-        # Rounding aside, a signal's lag behind itself is 0.
-        cells[i, j] = 0.0 if i == j and abs(lag) < 0.5 else lag, *others
-        if mirrored and i != j:
-            cells[j, i] = -lag, *others
-    shape = len(series), len(series)
-    fields = _scalars(
-        [cells[pair] for pair in order], options.get("rate"), shape, result_type(*series)
+    settings = checked_options(series[0].parts == 2, **options)
+    is_mirrored = not settings.limits or settings.limits.low == -settings.limits.high
+    rows, columns = np.indices((len(series), len(series))).reshape(2, -1)
+    if is_mirrored:
+        rows, columns = np.triu_indices(len(series))
+    sides = (
+        batches.Side([series[i] for i in rows], "x"),
+        batches.Side([series[j] for j in columns], "y"),
     )
-    return DelayMatrix(**fields, method=settings.method)
+    found = batches.of_pairs(*sides, series[0].parts, settings, Pool(workers, progress))
+    results = np.empty((len(series), len(series)), RESULT)
+    if is_mirrored:
+        results[columns, rows] = found
+        results["lag"][columns, rows] = -found["lag"]
+    # Rounding aside, a signal's lag behind itself is 0.
+    found["lag"][(rows == columns) & (np.abs(found["lag"]) < 0.5)] = 0
+    results[rows, columns] = found
+    fields = _columns(results, options.get("rate"), result_type(*series))
+    return DelayMatrix(**_without_empty_period(fields), method=settings.method)
 
 
 def track_delay(
@@ -214,8 +298,6 @@ def track_delay(
         The samples of `x` in each estimate.
     hop
         The samples from one window to the next. The default is half a window.
-    workers
-        The most threads to use. Short windows take fewer, since more would slow them down.
 
     Returns
     -------
@@ -230,26 +312,14 @@ def track_delay(
     [10.0, 10.0, 10.0]
     """
     first, second = series = _channels(x=x, y=y)
-    settings, pool = checked_options(series, **options), Pool(workers, progress)
+    settings, pool = checked_options(first.parts == 2, **options), Pool(workers, progress)
     window = checks.duration("window", window, 3)
     hop = window // 2 if hop is None else checks.duration("hop", hop)
     if window > first.length:
         raise ValueError(f"window={window} is longer than x, which has {first.length} samples.")
-    if settings.limits is None:
-        anchor = tracking.anchor_lag(first, second, window, settings, Pool(workers))
-        settings = replace(settings, limits=LagRange(anchor, anchor).widened(window))
     starts = np.arange(0, first.length - window + 1, hop)
-    rows: list[tuple] = []
-
-    def task(index: int, _: int, scratch: Scratch) -> tuple:
-        estimate = tracking.window_delay(
-            first, second, int(starts[index]), window, settings, SERIAL
-        )
-        return estimate[:4] if estimate else (math.nan, 0.0, False, math.nan)
-
-    pool = Pool(min(pool.workers, tracking.useful_workers(window)), progress)
-    pool.run(task, range(len(starts) + 1), rows.append, "windows")
-    fields = _scalars(rows, options.get("rate"), starts.shape, result_type(*series))
+    results = tracking.track(first, second, starts, window, settings, pool)
+    fields = _without_empty_period(_columns(results, options.get("rate"), result_type(*series)))
     center, found = starts + window // 2, fields["found"]
     drift_ppm = 1e6 * tracking.slope(center[found].astype(float), fields["lag"][found])
     return DelayTrack(center, **fields, drift_ppm=drift_ppm, method=settings.method)

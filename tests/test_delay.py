@@ -120,16 +120,6 @@ def test_curves_follow_their_definitions(seed, monkeypatch):
         assert_allclose(result.curve[some], want, atol=1e-9)
 
 
-@pytest.mark.parametrize("kind", [float, complex])
-def test_the_curve_of_short_signals_is_pearsons_r(kind):
-    x, y = noise(30) + 1e6, noise(700, 1)
-    if kind is complex:
-        x, y = x + 1j * noise(30, 2), y + 1j * noise(700, 3)
-    result = fs.delay(x, y, max_lag=(0, 670))
-    want = np.array([np.corrcoef(x, y[lag : lag + 30])[0, 1] for lag in result.lags])
-    assert_allclose(result.curve, abs(want) if kind is complex else want, atol=1e-8)
-
-
 def test_fractional_lag_of_gaussians():
     x, y = (np.exp(-((np.arange(128) - at) ** 2) / 18) for at in (60, 62.3))
     result = fs.delay(x, y)
@@ -230,6 +220,8 @@ def test_a_weak_signal_in_long_recordings():
 def test_a_click_anywhere(length, floor, at):
     x, y = floor * noise(length), floor * noise(length, 1)
     x[at] = y[at + 37] = 1
+    assert fs.delay(x, y, max_lag=100).lag == pytest.approx(37, abs=0.05)
+    x[at + 1] = y[at + 38] = -0.7
     result = fs.delay(x, y, max_lag=100)
     assert (round(result.lag, 1), result.found) == (37, True)
 

@@ -16,7 +16,7 @@ SCAN = {"query": X[:20], "series": X}
 DELAY_OPTIONS = dict.fromkeys(["method", "max_lag", "rate", "max_seconds", "band", "polarity"])
 CALLS = {
     **dict.fromkeys(["psi", "similb", "similb_kernel", "correlation", "suggest"], PAIR),
-    **dict.fromkeys(["delay", "align", "distance", "dtw_path"], PAIR),
+    **dict.fromkeys(["delay", "delay_peaks", "align", "distance", "dtw_path"], PAIR),
     **dict.fromkeys(["profile", "search"], SCAN),
     **{name: {"X": CASES} for name in ("pairwise", "gram", "neighbors", "transform")},
     "search_many": {"queries": [X[:9]], "series": X},
@@ -24,6 +24,7 @@ CALLS = {
     "matrix_profile": {"series": X, "window": 20},
     "track_delay": PAIR | {"window": 300},
     "delay_matrix": {"signals": X.reshape(2, -1)},
+    "delay_pairs": {"X": X.reshape(2, -1), "Y": X[:300]},
     "load": {"path": "x.npy"},
     "transposed": {"data": CASES},
 }
@@ -50,7 +51,7 @@ EDGES = [
 def arguments(name):
     parameters = inspect.signature(getattr(fs, name)).parameters.values()
     names = [each.name for each in parameters if each.kind != each.VAR_KEYWORD]
-    return names + [*DELAY_OPTIONS] * (name in ("align", "track_delay", "delay_matrix"))
+    return names + [*DELAY_OPTIONS] * (name.startswith(("align", "track_delay", "delay_")))
 
 
 def check(name, given, argument):

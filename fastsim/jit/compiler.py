@@ -16,7 +16,8 @@ Function = TypeVar("Function", bound=Kernel)
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 # Numba's cache misses edits to a callee in another file, so every name carries a digest of all.
-_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_PACKAGE = Path(__file__).parents[1]
+_SOURCES = sorted([*_PACKAGE.glob("jit/*.py"), *_PACKAGE.glob("delay/*.py")])
 _DIGEST = f"{zlib.crc32(b''.join(path.read_bytes() for path in _SOURCES)):08x}"
 
 

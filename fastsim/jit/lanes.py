@@ -221,6 +221,12 @@ def register_zeros(typing: Any, array: Any) -> Any:
 
 
 @intrinsic
+def sixteen_zeros(typing: Any, array: Any) -> Any:
+    """For data that comes in groups of sixteen values, whatever the machine."""
+    return _zeros(array, 2 * array.dtype.bitwidth)
+
+
+@intrinsic
 def where(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
     common = _common_type((yes, no))
 
@@ -309,6 +315,27 @@ def add(typing: Any, total: Any, term: Any) -> Any:
     """A sum that the compiler may reorder, and so vectorise, while all round it stays strict."""
     flags = ("reassoc", "contract")
     return elementwise(lambda builder, a, b: builder.fadd(a, b, flags=flags), total, term)
+
+
+def _across_lanes(lanes: Any, combine: Emit) -> tuple[Any, Emit]:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        value = values[0]
+        while (half := value.type.count // 2) > 0:
+            masks = (ir.VectorType(cgutils.int32_t, half)([*range(i, i + half)]) for i in (0, half))
+            value = combine(builder, *(builder.shuffle_vector(value, value, m) for m in masks))
+        return builder.extract_element(value, cgutils.int32_t(0))
+
+    return lanes.dtype(lanes), lower
+
+
+@intrinsic
+def lane_sum(typing: Any, lanes: Any) -> Any:
+    return _across_lanes(lanes, _arithmetic("fadd"))
+
+
+@intrinsic
+def lane_max(typing: Any, lanes: Any) -> Any:
+    return _across_lanes(lanes, _extreme(">", "maxnum"))
 
 
 @intrinsic

@@ -28,8 +28,8 @@ class LagRange(NamedTuple):
         return slice(other.low - self.low, other.high - self.low + 1)
 
 
-def all_lags(x: Any, y: Any) -> LagRange:
-    return LagRange(1 - x.length, y.length - 1)
+def all_lags(x_length: int, y_length: int) -> LagRange:
+    return LagRange(1 - x_length, y_length - 1)
 
 
 def overlap(x: Any, y: Any, lag: int) -> tuple[int, int]:

@@ -1,7 +1,7 @@
-"""Curves that are defined on each lag's overlap: Σ Ψ, SimilB, and Pearson's r for short signals."""
+"""The curves of the cross-energy methods: Σ Ψ, and SimilB of each overlap."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from ..engine import tiles
 from ..engine.pool import Pool, spans
 from ..engine.scratch import Scratch
-from ..jit import energy, lags
+from ..jit import energy
 from ..jit.lanes import whole_lanes
 from ..measures.stencil import Stencil
-from . import passes
+from . import blocks, passes
 from .correlation import correlate
-from .lag_range import LagRange, new_curve, overlap
+from .lag_range import LagRange, overlap
+from .options import Options
 from .signals import Signal
 from .spectra import Band
 
@@ -23,6 +24,7 @@ MOST_ROOTS = 10**12
 """The limit on samples times lags under SimilB, whose denominator takes a root for each."""
 _LONGEST_FILTER = 1025
 _LOST = 1e-11  # of the largest denominator: below it, the numerator is only the FFT's rounding
+_HIGHEST_SIMILB = 1.25  # beyond, the ratio tells of a vanishing denominator and not of a match
 _ROOTS_A_TASK = 1 << 26
 
 
@@ -35,7 +37,7 @@ def band_passed(x: Signal, y: Signal, band: Band | None) -> tuple[Signal, Signal
     time = np.arange(-half, half + 1)
     low, high = (2 * edge * np.sinc(2 * edge * time) for edge in band)
     taps = (high - low) * np.blackman(2 * half + 3)[1:-1]
-    return x.filtered(taps, half), y.filtered(taps, half)
+    return replace(x, taps=taps), replace(y, taps=taps)
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class PsiFactors:
 
     def read(self, start: int, stop: int, scratch: Scratch) -> NDArray:
         k, count = self.stencil.spacing, stop - start
-        samples = self.signal.read_parts(start, stop + self.stencil.reach, math.nan, scratch)
+        samples = self.signal.levels(start, stop + self.stencil.reach, scratch)
         at = samples[:, k:-k]
         up, down = samples[:, 2 * k :] - at, samples[:, : -2 * k] - at
         factors = np.concatenate(
@@ -86,20 +88,21 @@ class PsiFactors:
 
 
 def psi_sums(x: Signal, y: Signal, stencil: Stencil, span: LagRange, pool: Pool) -> NDArray:
-    factors = PsiFactors(x, stencil, 0), PsiFactors(y, stencil, 1)
-    return next(correlate(factors, [(0, 1)], span, pool))
+    return correlate(PsiFactors(x, stencil, 0), PsiFactors(y, stencil, 1), span, pool)
 
 
 def _self_energy(
     signal: Signal, stencil: Stencil, start: int, stop: int, scratch: Scratch
 ) -> NDArray:
-    samples = signal.read_parts(start, stop + stencil.reach, math.nan, scratch)
+    samples = signal.levels(start, stop + stencil.reach, scratch)
     return stencil.psi(samples, samples)
 
 
-def psi_scale(x: Signal, y: Signal, stencil: Stencil, lag: int, pool: Pool) -> float:
-    """The geometric mean of the signals' own Σ Ψ where they overlap."""
-    start, stop = overlap(x, y, lag)
+def scale(x: Signal, y: Signal, options: Options, lag: int, pool: Pool) -> float:
+    """The geometric mean of the signals' own Σ Ψ where they overlap. SimilB needs none."""
+    if options.method == "similb":
+        return 1.0
+    (start, stop), stencil = overlap(x, y, lag), options.stencil
 
     def task(x: Signal, y: Signal, first: int, last: int, scratch: Scratch) -> list[float]:
         own = (
@@ -123,7 +126,7 @@ def similb_curve(x: Signal, y: Signal, stencil: Stencil, span: LagRange, pool: P
             f"{span.size:,} lags, and the limit is {MOST_ROOTS:.0e}. Set a smaller max_lag."
         )
     size = max(s.deviation + math.hypot(*s.mean) for s in (x, y))
-    x, y = (s.changed(mean=(0.0, 0.0), taps=s.taps * s.deviation / size) for s in (x, y))
+    x, y = (replace(s, mean=np.zeros_like(s.mean), deviation=size) for s in (x, y))
     curve = psi_sums(x, y, stencil, span, pool)
     firsts = range(span.low, span.high + 1, tiles.TILE_LENGTH)
     roots = np.concatenate(
@@ -144,7 +147,7 @@ def _root_sums(x: Signal, y: Signal, stencil: Stencil, low: int, count: int, poo
         sums = np.zeros(size)
         if stop + low + size > 0 and start + low < y.length:
             left = _self_energy(x, stencil, start, stop, scratch)
-            lags.add_root_sums(
+            blocks.add_root_sums(
                 left, _self_energy(y, stencil, start + low, stop + low + size, scratch), sums
             )
         return [sums]
@@ -154,24 +157,14 @@ def _root_sums(x: Signal, y: Signal, stencil: Stencil, low: int, count: int, poo
     return passes.summed(task, reads, spans(x.length, step), pool)[0][:count]
 
 
-def pearson_curve(x: Signal, y: Signal, span: LagRange, pool: Pool) -> tuple[NDArray, NDArray]:
-    """Pearson's r at each lag, and how many samples it rests on."""
-    if x.length > y.length:
-        r, counts = pearson_curve(y, x, LagRange(-span.high, -span.low), pool)
-        return r[::-1].conj().copy(), counts[::-1]
-    with Scratch.borrow() as scratch:
-        short = x.read_parts(0, x.length, math.nan, scratch).copy()
-    r = new_curve(span, x.dtype)
-
-    def task(y: Signal, start: int, stop: int, scratch: Scratch) -> tuple[NDArray, NDArray]:
-        out, first = scratch.array("correlations", (3, whole_lanes(stop - start))), span.low + start
-        samples = y.read_parts(first, first + out.shape[1] + short.shape[1], math.nan, scratch)
-        lags.overlap_correlations(y.is_complex)(short, samples, out)
-        count, real, imaginary = out[:, : stop - start]
-        return real + 1j * imaginary if y.is_complex else real.copy(), count.astype(np.int32)
-
-    reads = [(y, span.low, span.low + x.length)]
-    parts, shared = zip(
-        *passes.listed(task, reads, spans(span.size, tiles.TILE_LENGTH // 2), pool), strict=True
+def curve(x: Signal, y: Signal, options: Options, span: LagRange, pool: Pool) -> NDArray:
+    return (psi_sums if options.method == "psi" else similb_curve)(
+        x, y, options.stencil, span, pool
     )
-    return np.concatenate(parts, out=r), np.concatenate(shared)
+
+
+def ranking(ratios: NDArray, span: LagRange, x: Signal, y: Signal, options: Options) -> NDArray:
+    """SimilB times the count of its terms, since a ratio of a few can be anything."""
+    lags = np.arange(span.low, span.high + 1)
+    terms = np.minimum(x.length, y.length - lags) - np.maximum(0, -lags) - options.stencil.reach
+    return np.where(np.abs(ratios) > _HIGHEST_SIMILB, 0, ratios) * np.maximum(terms, 0)

@@ -1,19 +1,15 @@
 """What a delay estimate is asked to do."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from ..engine import checks
-from ..engine.series import Series
 from ..measures.stencil import Stencil
 from .lag_range import LagRange, all_lags
-from .peaks import REACH
-from .signals import Signal
-from .spectra import SHORT, Band, segment_size
+from .spectra import Band
 
 Method = Literal["coherence", "cc", "phat", "scot", "psi", "similb"]
 Polarity = Literal["auto", "positive", "negative"]
@@ -27,9 +23,11 @@ class Options:
     band: Band | None
     polarity: Polarity
     stencil: Stencil
+    zero: float = 0
+    """The lag that is preferred among equals. It is not 0 for excerpts that start apart."""
 
-    def searched(self, x: Series | Signal, y: Series | Signal) -> LagRange:
-        possible = all_lags(x, y)
+    def searched(self, x_length: int, y_length: int) -> LagRange:
+        possible = all_lags(x_length, y_length)
         searched = possible.within(self.limits) if self.limits else possible
         if searched.size < 1:
             raise ValueError(
@@ -39,25 +37,17 @@ class Options:
         return searched
 
     @property
-    def whitens(self) -> bool:
-        return self.method in ("coherence", "phat", "scot") or (
-            self.method == "cc" and bool(self.band)
-        )
+    def sign(self) -> float:
+        """Of the gain, or 0 if it may be either."""
+        return {"auto": 0.0, "positive": 1.0, "negative": -1.0}[self.polarity]
 
-    def by_spectra(self, x: Signal, y: Signal) -> bool:
-        """Whether the estimate starts from the cross-correlation."""
-        if self.method == "coherence":
-            return min(x.length, y.length) >= SHORT or bool(self.band and x.is_complex)
-        return self.method not in ("psi", "similb")
+    @property
+    def is_energy(self) -> bool:
+        return self.method in ("psi", "similb")
 
-    def span(self, x: Signal, y: Signal) -> LagRange:
-        """The searched lags, and a margin to filter, interpolate and look for higher peaks in."""
-        if not self.limits:
-            return all_lags(x, y)
-        margin = REACH
-        if self.whitens:
-            margin = max(segment_size(min(x.length, y.length), self.band), 2 * margin)
-        return self.searched(x, y).widened(margin).within(all_lags(x, y))
+    def envelope(self, is_complex: bool) -> bool:
+        """Whether the gain may have any phase, so that curves are magnitudes."""
+        return is_complex and self.polarity == "auto" and not self.is_energy
 
 
 def _pair(name: str, value: Any) -> tuple[Any, Any]:
@@ -107,7 +97,7 @@ def _band(band: Any, rate: float | None, is_complex: bool) -> Band | None:
 
 
 def checked_options(
-    series: Sequence[Series],
+    is_complex: bool,
     method: Method = "coherence",
     max_lag: Any = None,
     rate: float | None = None,
@@ -128,7 +118,7 @@ def checked_options(
     return Options(
         method,
         _limits(max_lag, max_seconds, rate),
-        _band(band, rate, series[0].parts == 2),
+        _band(band, rate, is_complex),
         polarity,
         Stencil.checked(stencil.get("scheme", "discrete"), stencil.get("spacing", 1)),
     )

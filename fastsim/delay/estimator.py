@@ -1,0 +1,132 @@
+"""One pair of series, from their samples to a result."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.pool import Pool
+from ..engine.scratch import Scratch
+from ..engine.series import RowSeries, Series
+from . import energy, methods
+from .lag_range import LagRange, new_curve, overlap
+from .long import LongPair, block_means
+from .options import Options
+from .pairs import Pairs, ShortPairs, room
+from .signals import PIECE, Signal, padded
+from .spectra import capacity
+
+_SHORT = 1 << 18  # samples in a pair. Beyond, transforms in blocks are faster
+_SURELY_FITS = 1 << 24  # lags
+_WINDOWS, _LEAST_WINDOW = 6, 256
+
+
+def is_short(x_length: int, y_length: int, options: Options) -> bool:
+    return capacity(x_length) + capacity(y_length) <= _SHORT and not options.is_energy
+
+
+def _pair(x: Series, y: Series, options: Options, scratch: Scratch, pool: Pool) -> Pairs:
+    if is_short(x.length, y.length, options):
+        with pool.meter(x.length, "samples") as advance:
+            sides = [_excerpts(s, name, [0], s.length, scratch) for name, s in (("x", x), ("y", y))]
+            advance(x.length)
+        return ShortPairs(sides[0], sides[1], options, scratch)
+    signals = Signal.of(x, pool), Signal.of(y, pool)
+    if options.is_energy:
+        options.stencil.require(min(x.length, y.length))
+        signals = energy.band_passed(*signals, options.band)
+    return LongPair(*signals, options, scratch, pool)
+
+
+def _excerpts(series: Series, name: str, starts: list, size: int, scratch: Scratch) -> NDArray:
+    held = series.holding([(start, start + size) for start in starts])
+    rows = room(scratch, name, len(starts), series.parts, size)
+    for start, out in zip(starts, rows, strict=True):
+        padded(held, start, start + size, out[:, :size])
+    return rows
+
+
+def delays(
+    x: Series, y: Series, options: Options, pool: Pool, most: int = 0, with_curve: bool = False
+) -> tuple[NDArray, NDArray]:
+    """The result, or with a `most` those of several distinct delays. Then the curve, or nothing."""
+    searched, stride = options.searched(x.length, y.length), 1
+    if searched.size > _SURELY_FITS:
+        new_curve(searched, float)  # raises before any work is done
+    with Scratch.borrow() as scratch:
+        pair = _pair(x, y, options, scratch, pool)
+        estimate = methods.estimate(pair)
+        if isinstance(pair, LongPair) and not estimate.results["found"][0]:
+            estimate, stride = _at_lower_rate(pair, estimate)
+        curve = np.empty(0)
+        if with_curve and stride == 1:
+            curve = methods.curve(estimate, searched)
+        elif with_curve:
+            coarse = estimate.pairs.searched
+            known = np.arange(coarse.low, coarse.high + 1) * stride
+            lags = np.arange(searched.low, searched.high + 1)
+            curve = np.interp(lags, known, methods.curve(estimate, coarse))
+        results = methods.several(estimate, most) if most else estimate.results
+    for name in "lag", "stderr", "period":
+        results[name] *= stride
+    results["lag"] = np.clip(results["lag"], *searched)
+    # With one of several delays, the others would pass for movement.
+    if len(results) == 1 and may_move(estimate)[0]:
+        widen_for_movement(x, y, results[0], options)
+    return results, curve
+
+
+def _at_lower_rate(pair: LongPair, first: methods.Estimate) -> tuple[methods.Estimate, int]:
+    """A feature that is wider than a piece shows only in the whole of the signals."""
+    options, lengths = pair.options, [signal.length for signal in pair.signals]
+    stride = -(-max(lengths) // PIECE)
+    band = options.band and (options.band[0] * stride, min(options.band[1] * stride, 0.5))
+    if options.method != "coherence" or min(lengths) < PIECE or (band and abs(band[0]) >= band[1]):
+        return first, 1
+    means = [block_means(signal, stride, pair.pool) for signal in pair.signals]
+    sides = [
+        _excerpts(RowSeries(rows, len(rows)), name, [0], rows.shape[1], pair.scratch)
+        for name, rows in zip("xy", means, strict=True)
+    ]
+    limits = LagRange(pair.searched.low // stride, -(-pair.searched.high // stride))
+    coarse = replace(options, band=band, limits=limits)
+    second = methods.estimate(ShortPairs(sides[0], sides[1], coarse, pair.scratch))
+    # Block means do not follow what is faster than a few of them.
+    is_slow = second.matches["width"][0] > 2 and second.matches["score"][0] >= 0.95
+    return (second, stride) if is_slow and methods.wins(first, second, 0) else (first, 1)
+
+
+def may_move(estimate: methods.Estimate) -> NDArray:
+    matches = estimate.matches
+    is_long = matches["count"] >= _WINDOWS * _LEAST_WINDOW
+    is_beyond = matches["evidence"] >= estimate.pairs.chance
+    return matches["unsteady"] & is_long & is_beyond & np.isnan(estimate.results["period"])
+
+
+def widen_for_movement(x: Series, y: Series, result: np.void, options: Options) -> None:
+    """Where the lag differs between parts of the overlap, make `stderr` cover that."""
+    lag = round(result["lag"])
+    start, stop = overlap(x, y, lag)
+    window = min((stop - start) // _WINDOWS, PIECE // 2)
+    starts = np.linspace(start, stop - window, _WINDOWS).astype(int)
+    limits = LagRange(lag, lag).widened(window // 4)
+    with Scratch.borrow() as scratch:
+        near = replace(options, method="coherence", limits=limits)
+        parts = windows(x, y, starts, window, near, scratch)
+    parts = parts[parts["found"] & np.isnan(parts["period"])]
+    lags, reach = parts["lag"], 3 * parts["stderr"]
+    if len(parts) > 1 and (lags - reach).max() > (lags + reach).min():
+        result["stderr"] = np.hypot(result["stderr"], 0.4 * np.ptp(lags))
+
+
+def windows(
+    x: Series, y: Series, starts: NDArray, window: int, options: Options, scratch: Scratch
+) -> NDArray:
+    """The results for some short windows of x, each against the stretch of y within the limits."""
+    low, high = options.searched(x.length, y.length)
+    left = _excerpts(x, "x", starts.tolist(), window, scratch)
+    right = _excerpts(y, "y", (starts + low).tolist(), window + high - low, scratch)
+    shifted = replace(options, limits=LagRange(0, high - low), zero=-low)
+    results = methods.estimate(ShortPairs(left, right, shifted, scratch)).results
+    results["lag"] += low
+    return results

@@ -1,1 +1,0 @@
-"""Time-delay estimation: one cross-correlation, several weightings, and one test of the peak."""
