@@ -109,6 +109,17 @@ def test_nothing_found_is_code_1_with_valid_json(run):
         ("delay query.txt", "second file"),
         ("delay query.txt query.txt --band 1 2", "need --rate"),
         ("delay log.csv --track 100", "--column"),
+        ("delay log.csv --peaks 2", "--peaks takes two signals"),
+        ("delay stereo.wav --peaks 0", "--peaks must be at least 1"),
+        ("delay stereo.wav --peaks 2 --track 100", "--track or --peaks"),
+        ("delay stereo.wav --pairs", "two files"),
+        ("delay stereo.wav log.csv --pairs", "2 columns and log.csv has 3"),
+        ("delay stereo.wav --min-lag 0 --max-seconds 1", "not both"),
+        ("delay stereo.wav --min-lag 5 --max-lag -5", "--min-lag 5 is above --max-lag -5"),
+        ("delay stereo.wav --max-seconds -1", "needs --min-seconds"),
+        ("delay stereo.wav --min-seconds nan", "--min-seconds must be finite"),
+        ("delay stereo.wav --min-seconds 2", "no overlap"),
+        ("delay query.txt query.txt --min-seconds 0", "need --rate"),
         ("pairwise query.txt", "no set"),
     ],
 )
@@ -120,7 +131,9 @@ def test_bad_input_is_one_line_and_code_2(run, line, cause):
 
 def test_delay_compares_a_stereo_files_channels(run):
     result = run("delay stereo.wav --json").json
-    assert list(result) == ["lag", "seconds", "score", "found", "stderr", "method"]
+    assert list(result) == ["lag", "seconds", "score", "found", "stderr", "method", "period"]
+    assert result["period"] is None
+    assert "period" not in run("delay stereo.wav").out
     assert (result["lag"], result["seconds"]) == pytest.approx((12, 0.0015), rel=1e-3)
     track = run("delay stereo.wav --track 2000 --max-seconds 0.01 --json").json
     assert_allclose([row["lag"] for row in track["track"]], [12] * 6, atol=0.01)
@@ -145,6 +158,93 @@ def test_delay_resamples_to_the_first_rate(run):
         result = run(f"delay {files} --json")
         assert result.json["lag"] == pytest.approx(lag, abs=0.05)
         assert "Resampling" in result.err
+
+
+@pytest.fixture
+def echoes(run):
+    """A file whose second channel holds the first at lags of -30, 10 and 200, ever weaker."""
+    heard = sum(gain * np.roll(NOISE, lag) for lag, gain in [(-30, 1), (10, 0.6), (200, 0.35)])
+    np.save("echoes.npy", [NOISE, heard])
+    return "echoes.npy --rate 100"
+
+
+@pytest.mark.parametrize(
+    ("limits", "lag"),
+    [
+        ("--max-lag 40", -30),
+        ("--max-seconds 0.2", 10),
+        ("--min-lag -20", 10),
+        ("--min-lag 50", 200),
+        ("--min-seconds 0.5", 200),
+        ("--min-lag 0 --max-lag 40", 10),
+        ("--min-lag -40 --max-lag -20", -30),
+        ("--min-seconds -0.2 --max-seconds 3", 10),
+    ],
+)
+def test_delay_keeps_within_its_limits(run, echoes, limits, lag):
+    assert run(f"delay {echoes} {limits} --json").json["lag"] == pytest.approx(lag, abs=0.2)
+
+
+def test_delay_lists_peaks_strongest_first(run, echoes):
+    result = run(f"delay {echoes} --peaks 5 --json --output peaks.npy")
+    assert (result.code, result.err) == (0, "")
+    assert_allclose([row["seconds"] for row in result.json["peaks"]], [-0.3, 0.1, 2], atol=0.002)
+    assert np.load("peaks.npy").dtype.names == ("lag", "seconds", "score", "found", "stderr")
+    assert len(run(f"delay {echoes} --peaks 2").rows) == 1 + 2
+    result = run("delay log.csv --column 1 --column 3 --peaks 2 --json")
+    assert (result.code, [row["found"] for row in result.json["peaks"]]) == (1, [False])
+
+
+def pair_lags(result):
+    return [(row["x"], row["y"], round(row["lag"])) for row in result.json["pairs"] if row["found"]]
+
+
+def test_pairs_meet_by_name_or_else_by_position(run):
+    np.savetxt("x.txt", np.c_[NOISE[10:510], NOISE[1010:1510]], header="a b")
+    np.savetxt("named.txt", np.c_[NOISE[1005:1505], NOISE[7:507]], header="B A")
+    np.savetxt("other.txt", np.c_[NOISE[7:507], NOISE[1005:1505]], header="p q")
+    for files, expected in [
+        ("x.txt named.txt", [("a", "A", 3), ("b", "B", 5)]),
+        ("x.txt named.txt --column b --column a", [("b", "B", 5), ("a", "A", 3)]),
+        ("x.txt other.txt", [("a", "p", 3), ("b", "q", 5)]),
+    ]:
+        assert pair_lags(run(f"delay {files} --pairs --json")) == expected
+    assert run("delay x.txt other.txt --pairs --min-lag 50").code == 1
+
+
+def test_one_channel_meets_every_channel_of_the_other_file(run):
+    np.savetxt("one.txt", NOISE[10:900], header="source")
+    result = run("delay one.txt log.csv --pairs --json --output pairs.csv")
+    assert (result.code, pair_lags(result)) == (0, [("source", "flow", 10), ("source", "early", 3)])
+    rows = list(csv.reader(Path("pairs.csv").read_text().splitlines()))
+    assert (rows[0][:3], rows[3][:2]) == (["x", "y", "lag"], ["source", "'=1+1"])
+    assert pair_lags(run("delay log.csv one.txt --pairs --json"))[0] == ("flow", "source", -10)
+
+
+def test_pairs_are_resampled_to_the_first_rate(run):
+    soundfile.write("fast.wav", resample_poly(NOISE[20:], 2, 1), 16000)
+    result = run("delay fast.wav stereo.wav --pairs --min-seconds 0 --json")
+    assert_allclose([row["lag"] for row in result.json["pairs"]], [16, 40], atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("form", "period_of"),
+    [
+        ("two.npy", lambda json: json["period"]),
+        ("two.npy --peaks 2", lambda json: json["peaks"][0]["period"]),
+        ("two.npy --track 2000", lambda json: json["track"][1]["period"]),
+        ("two.npy two.npy --pairs", lambda json: json["pairs"][1]["period"]),
+        ("three.npy", lambda json: json["period"][0][1]),
+    ],
+)
+def test_every_form_of_delay_gives_the_period_of_signals_that_repeat(run, form, period_of):
+    cycles = [np.roll(np.tile(NOISE[:100], 40), lag) for lag in (0, 7, 9)]
+    np.save("two.npy", cycles[:2])
+    np.save("three.npy", cycles)
+    assert period_of(run(f"delay {form} --json").json) == pytest.approx(100, abs=0.1)
+    result = run(f"delay {form}")
+    assert (result.code, "period" in result.out) == (0, True)
+    assert "repeat every 100 samples" in result.err
 
 
 def test_similb_gives_three_measures_and_their_curves(run):
@@ -203,6 +303,8 @@ def test_progress_shows_on_a_terminal(run, monkeypatch):
         "delay stereo.wav",
         "delay stereo.wav --track 2000",
         "delay log.csv",
+        "delay stereo.wav --peaks 2",
+        "delay log.csv log.csv --pairs",
         "similb stereo.wav",
         "pairwise log.csv",
         "motifs query.txt --window 8",

@@ -161,7 +161,51 @@ def test_a_delay_that_was_not_found_says_so(ax, noise):
     plot.delay(fs.delay(np.ones(500), noise[:500], rate=10), ax=ax)
     assert legend(ax) == ["No delay found"]
     plot.delay(replace(fs.delay(noise[3:], noise), found=False), ax=ax)
-    assert legend(ax)[0].endswith("could be chance")
+    assert legend(ax)[0].endswith("is in doubt")
+
+
+def test_a_delays_repeats_are_ringed_within_the_curve(ax, noise):
+    cycle = np.tile(noise[:100], 40)
+    result = fs.delay(cycle[7:], cycle, max_lag=(-150, 250), rate=10)
+    curve, _, rings = plot.delay(result, ax=ax).lines
+    assert_allclose(rings.get_xdata(), [-9.3, 10.7, 20.7], atol=0.01)
+    assert_array_equal(rings.get_ydata(), curve.get_ydata()[[57, 257, 357]])
+    assert legend(ax)[1] == "Repeats every 10 s"
+
+
+def test_every_peak_is_marked_on_the_curve(ax, noise):
+    heard = noise[90:-10] - 0.6 * noise[:-100]
+    result = fs.delay_peaks(noise[100:], heard, k=2, max_lag=200)
+    curve, dots = plot.delay(replace(result, score=result.score * [1, 9]), ax=ax).lines
+    assert_allclose(dots.get_xdata(), [10, 100], atol=0.1)
+    assert_allclose(dots.get_ydata(), curve.get_ydata()[[210, 300]], rtol=0.01)
+    assert [text.get_text() for text in ax.texts] == ["1", "2"]
+    assert [label.endswith("inverted") for label in legend(ax)] == [False, True]
+
+
+def test_peaks_with_nothing_found_say_so(ax, noise):
+    plot.delay(fs.delay_peaks(np.ones(500), noise[:500]), ax=ax)
+    assert legend(ax) == ["No delay found"]
+
+
+@pytest.mark.parametrize("draw", [plot.pairs, plot.delay])
+def test_pairs_are_drawn_by_row(ax, draw):
+    lag = np.array([2, 900, -4.0])
+    result = fs.Delays(lag, lag / 10, lag, lag < 9, np.full(3, 0.5), np.full(3, np.nan), "cc")
+    dots, ticks = draw(result, ax=ax).lines
+    assert_allclose(dots.get_data(), [[0, 2], [0.2, -0.4]])
+    assert_allclose(ax.collections[0].get_segments()[1], [[2, -0.5], [2, -0.3]])
+    assert (list(ticks.get_xdata()), ax.get_ylabel()) == ([1], "Lag of y (s)")
+    assert ax.get_ylim()[1] < 1
+
+
+def test_the_names_of_pairs_stay_text(ax, noise):
+    result, names = fs.delay_pairs(noise[:500], np.ones((2, 500))), [r"$\nonsense$", "b"]
+    plot.pairs(result, names=names, ax=ax)
+    assert [label.get_text() for label in ax.get_xticklabels()] == names
+    assert legend(ax) == ["Not found"]
+    with pytest.raises(ValueError, match="each of 2 pairs, not 1"):
+        plot.pairs(result, names=["a"])
 
 
 def test_a_track_is_scaled_to_the_windows_that_were_found(ax):

@@ -1,6 +1,6 @@
 """The command line. Each command is a module that registers itself on `app`.
 
-These modules import NumPy, numba and polars only inside functions, so that help starts at once.
+The commands import NumPy, numba and polars only inside functions, so that help starts at once.
 """
 
 import gc

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -10,46 +10,28 @@ import fastsim as fs
 
 from . import inputs, options
 from .application import app, note, nothing_found, shows_progress
-
-if TYPE_CHECKING:
-    from ..io import Recording
-    from .report import Report
-
-_FIELDS = "lag", "seconds", "score", "found", "stderr", "method"
+from .lag_limits import LagLimits
 
 
-def single_report(result: "fs.Delay") -> "Report":
-    from .report import Report, Table
+def _check_form(
+    has_y: bool, track: int | None, hop: int | None, peaks: int | None, pairs: bool
+) -> None:
+    forms = {"--track": track is not None, "--peaks": peaks is not None, "--pairs": pairs}
+    given = [name for name, is_given in forms.items() if is_given]
+    if len(given) > 1:
+        raise ValueError(f"Give {given[0]} or {given[1]}, not both.")
+    if hop is not None and track is None:
+        raise ValueError("--hop needs --track.")
+    if peaks is not None and peaks < 1:
+        raise ValueError(f"--peaks must be at least 1, not {peaks}.")
+    if pairs and not has_y:
+        raise ValueError("--pairs needs two files. Without it, one file gives all of its pairs.")
 
-    fields = {name: getattr(result, name) for name in _FIELDS}
-    return Report(Table({name: v for name, v in fields.items() if v is not None}), fields)
 
-
-def _track_report(track: "fs.DelayTrack", clock: "Recording") -> "Report":
-    from .report import Report, Table
-
-    when = inputs.times(clock, track.center, "center_")
-    table = Table({"center": track.center} | when | track.columns())
-    return Report(table, {"track": table, "drift_ppm": track.drift_ppm, "method": track.method})
-
-
-def _matrix_report(result: "fs.DelayMatrix", names: tuple[str, ...]) -> "Report":
-    import numpy as np
-
-    from .report import Report, Table
-
-    def square(corner: str, values: Any, digits: int) -> Table:
-        numbers = np.char.mod(f"%.{digits}f", values.round(digits) + 0.0)  # adding 0 clears "-0"
-        cells = np.char.add(numbers, np.where(result.found, "", "?"))
-        return Table([(corner, names), *zip(names, cells.T, strict=True)])
-
-    squares = [square("lag", result.lag, 3)]
-    if result.seconds is not None:
-        squares.append(square("seconds", result.seconds, 6))
-    pairs = result.columns()
-    table = Table(pairs | {side: np.array(names)[pairs[side]] for side in "xy"})
-    document = {"channels": names} | {name: getattr(result, name) for name in _FIELDS}
-    return Report(table, document, result.lag, squares)
+def _note_repeats(periods: Any) -> None:
+    if periods.size:
+        spacing = " to ".join(dict.fromkeys(f"{v:.4g}" for v in (periods.min(), periods.max())))
+        note(f"The signals repeat every {spacing} samples: a lag with a period is one of several.")
 
 
 @app.command()
@@ -57,9 +39,14 @@ def delay(
     x: Annotated[Path, Argument(metavar="X", help="A signal, or alone a file of several.")],
     y: Annotated[Path | None, Argument(metavar="Y", help="The other signal.")] = None,
     max_lag: Annotated[
-        int | None, Option(metavar="N", help="The largest lag to search, in samples.")
+        int | None,
+        Option(metavar="N", help="The highest lag to search, in samples. Alone, from -N to N."),
     ] = None,
-    max_seconds: Annotated[float | None, Option(metavar="S", help="The same, in seconds.")] = None,
+    min_lag: Annotated[
+        int | None, Option(metavar="N", help="The lowest lag to search. It may be negative.")
+    ] = None,
+    max_seconds: Annotated[float | None, Option(metavar="S", help="--max-lag in seconds.")] = None,
+    min_seconds: Annotated[float | None, Option(metavar="S", help="--min-lag in seconds.")] = None,
     method: Annotated[
         str, Option(metavar="NAME", help="coherence, cc, phat, scot, psi or similb.")
     ] = "coherence",
@@ -76,6 +63,15 @@ def delay(
     hop: Annotated[
         int | None, Option(metavar="N", help="The samples between windows. Default: half of one.")
     ] = None,
+    peaks: Annotated[
+        int | None, Option(metavar="K", help="List up to K distinct delays, such as echoes.")
+    ] = None,
+    pairs: Annotated[
+        bool,
+        Option(
+            "--pairs", help="Compare each channel of X with the same one of Y, or one with all."
+        ),
+    ] = False,
     column: options.Column = None,
     rate: options.Rate = None,
     decimal: options.Decimal = None,
@@ -94,53 +90,73 @@ def delay(
     Examples:
       fastsim delay near.wav far.wav --max-seconds 0.5 --plot delay.png
       fastsim delay stereo.wav --track 48000
-      fastsim delay log.csv --column inlet --column outlet
+      fastsim delay log.csv --column inlet --column outlet --min-lag 0
+      fastsim delay speaker.wav room.wav --peaks 3
+      fastsim delay reference.wav array.wav --pairs
     """
+    from . import delay_reports as reports
     from .outputs import Outputs
 
     paths = [x, y] if y else [x]
     outputs, stencil = Outputs(paths, json, output, plot), options.parse_params(params)
-    if max_lag is not None and max_seconds is not None:
-        raise ValueError("Give --max-lag or --max-seconds, not both.")
-    if hop is not None and track is None:
-        raise ValueError("--hop needs --track.")
-    recordings = inputs.read("timedelay", paths, column, rate, decimal, one_each=bool(y))
-    signals, rate = inputs.signals(paths, recordings), recordings[0].rate or recordings[-1].rate
-    if rate is None and (max_seconds is not None or band):
+    limits = LagLimits.checked(min_lag, max_lag, min_seconds, max_seconds)
+    _check_form(bool(y), track, hop, peaks, pairs)
+    recordings = inputs.read(
+        "timedelay", paths, column, rate, decimal, one_each=bool(y) and not pairs
+    )
+    if pairs:
+        signals, names = inputs.paired(paths, recordings)
+        later = signals[1][0]
+    else:
+        signals = inputs.signals(paths, recordings)
+        later = signals[1]
+    rate = recordings[0].rate or recordings[-1].rate
+    if rate is None and (limits.in_seconds or band):
         raise ValueError(
-            f"--max-seconds and --band need --rate: {x} has no rate, nor evenly spaced times."
+            "--min-seconds, --max-seconds and --band need --rate: "
+            f"{x} has no rate, nor evenly spaced times."
         )
     settings: dict[str, Any] = dict(
         method=method,
-        max_lag=max_lag,
-        max_seconds=max_seconds,
         band=band,
         polarity=polarity,
         rate=rate,
         workers=workers,
         progress=shows_progress(),
+        **limits.option(later.shape[-1], rate),
         **stencil,
     )
     result: Any
+    style: dict[str, Any] = {"rate": rate}
     if len(signals) > 2:
-        if track is not None:
-            raise ValueError(
-                f"--track takes two signals. {inputs.ask_for_column(x, recordings[0])}"
-            )
-        result, figure = fs.delay_matrix(recordings[0].data, **settings), "matrix"
-        outputs.deliver(_matrix_report(result, recordings[0].channels))
+        if track is not None or peaks is not None:
+            form = "--peaks" if track is None else "--track"
+            raise ValueError(f"{form} takes two signals. {inputs.ask_for_column(x, recordings[0])}")
+        result, figure, style = fs.delay_matrix(recordings[0].data, **settings), "matrix", {}
+        outputs.deliver(reports.matrix(result, recordings[0].channels))
         is_found = result.found.sum() > result.found.trace()
+    elif pairs:
+        result, figure = fs.delay_pairs(*signals, **settings), "pairs"
+        outputs.deliver(reports.pairs(result, *names))
+        is_found, style["names"] = result.found.any(), max(names, key=len)
+    elif peaks is not None:
+        result, figure = fs.delay_peaks(*signals, k=peaks, **settings), "delay"
+        outputs.deliver(reports.peaks(result))
+        is_found = result.found.any()
     elif track is not None:
         result, figure = fs.track_delay(*signals, window=track, hop=hop, **settings), "track"
-        outputs.deliver(_track_report(result, recordings[0]))
+        outputs.deliver(reports.track(result, recordings[0]))
         is_found = result.found.any()
         if not json and math.isfinite(result.drift_ppm):
             note(f"The lag drifts by {result.drift_ppm:z.2f} ppm.")
     else:
         result, figure = fs.delay(*signals, **settings), "delay"
-        outputs.deliver(single_report(result))
+        outputs.deliver(reports.single(result))
         is_found = result.found
     if plot:
-        outputs.save(getattr(fs.plot, figure)(result, ax=fs.plot.panels(1)[0]))
+        outputs.save(getattr(fs.plot, figure)(result, ax=fs.plot.panels(1)[0], **style))
     if not is_found:
-        nothing_found("No delay was found: any lag shown could be chance.")
+        nothing_found(
+            "No delay was found: any lag shown could be chance, or another is about as good."
+        )
+    _note_repeats(reports.periods(result))

@@ -6,7 +6,6 @@ import fastsim as fs
 
 from . import options
 from .application import app, note
-from .delay import single_report
 
 _LENGTH = 10_000_000
 
@@ -14,6 +13,7 @@ _LENGTH = 10_000_000
 @app.command()
 def demo(plot: options.Plot = None) -> None:
     """Find planted patterns and a delay in made-up signals."""
+    from . import delay_reports
     from .outputs import Outputs, print_lines
     from .report import Table
 
@@ -32,7 +32,7 @@ def demo(plot: options.Plot = None) -> None:
 
     print_lines(["", "A pulse comes back 300 samples later, weaker and in noise.", ""])
     echo = fs.delay(*fs.datasets.echo(10, seed=0))
-    print_lines(single_report(echo).table.lines())
+    print_lines(delay_reports.single(echo).table.lines())
     if plot:
         axes = fs.plot.panels(3)
         fs.plot.matches(series, matches, ax=axes[0])

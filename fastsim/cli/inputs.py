@@ -106,21 +106,59 @@ def _first_jump(times: Any) -> int | None:
     return first_jump(times)
 
 
-def signals(paths: list[Path], recordings: list["Recording"]) -> list[Any]:
-    """The channels of one file, or the one channel of each of two at the rate of the first."""
-    import numpy as np
+def order_by_name(reference: "Recording", recording: "Recording") -> list[int] | None:
+    """Where `recording` has each channel of `reference`, if only their order differs."""
+    wanted, have = ([name.casefold() for name in each.channels] for each in (reference, recording))
+    if have != wanted and sorted(have) == sorted(wanted) and len(set(have)) == len(have):
+        return [have.index(name) for name in wanted]
+    return None
 
+
+def _split(path: Path, data: Any) -> list[Any]:
     from ..engine.series import Series
 
-    first, last = recordings[0], recordings[-1]
+    whole = Series(data, str(path), allow_complex=True)
+    whole.refuse_transposed(suspect=True)
+    return whole.split()
+
+
+def signals(paths: list[Path], recordings: list["Recording"]) -> list[Any]:
+    """The channels of one file, or the one channel of each of two at the rate of the first."""
     if len(paths) == 1:
-        if len(first.channels) == 1:
+        if len(recordings[0].channels) == 1:
             raise ValueError(f"{paths[0]} gives one signal. Add a second file or a second column.")
-        whole = Series(first.data, str(paths[0]), allow_complex=True)
-        whole.refuse_transposed(suspect=True)
-        return whole.split()
+        return _split(paths[0], recordings[0].data)
     for path, recording in zip(paths, recordings, strict=True):
         require_one_channel(path, recording)
+    return _lined_up(paths, recordings)
+
+
+def paired(
+    paths: list[Path], recordings: list["Recording"]
+) -> tuple[list[Any], list[Sequence[str]]]:
+    """The channels of two files in the order in which they meet, and their names."""
+    import numpy as np
+
+    names: list[Sequence[str]] = [each.channels for each in recordings]
+    counts = list(map(len, names))
+    if counts[0] != counts[1] and min(counts) > 1:
+        raise ValueError(
+            f"{paths[0]} has {counts[0]} columns and {paths[1]} has {counts[1]}. --pairs needs as "
+            "many in each, or a single one in either. Choose with --column."
+        )
+    sides = list(map(_split, paths, _lined_up(paths, recordings)))
+    if order := order_by_name(*recordings):
+        sides[1], names[1] = [sides[1][at] for at in order], [names[1][at] for at in order]
+    # Arrays of objects, since lists of equal lengths would be stacked in memory.
+    return [np.fromiter(side, object) for side in sides], names
+
+
+def _lined_up(paths: list[Path], recordings: list["Recording"]) -> list[Any]:
+    """The samples of two files, at the rate of the first."""
+    import numpy as np
+
+    first, last = recordings
+    for path, recording in zip(paths, recordings, strict=True):
         is_shared = np.array_equal(np.asarray(first.time), np.asarray(last.time))
         times = None if is_shared or recording.rate else recording.time
         if times is not None and (row := _first_jump(times)):

@@ -48,6 +48,7 @@ _OPTIONS = {
     "exclusion",
     "max_distance",
     "max_lag",
+    "max_seconds",
     "method",
     "rate",
     "workers",

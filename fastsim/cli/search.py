@@ -23,10 +23,8 @@ def _fitted(path: Path, query: "Recording", series: "Recording") -> Any:
         data = inputs.at_rate_of(series, path, query)
     elif inputs.rates_differ(query, series):
         note(f"The query is at {query.rate:g} Hz, but the series at {series.rate:g} Hz.")
-    have, wanted = ([name.casefold() for name in each.channels] for each in (query, series))
-    if have != wanted and set(have) == set(wanted) and len(set(have)) == len(have):
-        return np.asarray(data)[[have.index(name) for name in wanted]]
-    return np.asarray(data)
+    order = inputs.order_by_name(series, query)
+    return np.asarray(data) if order is None else np.asarray(data)[order]
 
 
 @app.command()

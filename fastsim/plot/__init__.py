@@ -6,7 +6,7 @@ is read in pieces and drawn as its envelope, so no peak is lost and little memor
 
 from .canvas import panels
 from .comparisons import alignment, matrix, similarity
-from .delays import delay, track
+from .delays import delay, pairs, track
 from .searches import matches, matrix_profile, overlay, profile
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "matrix",
     "matrix_profile",
     "overlay",
+    "pairs",
     "panels",
     "profile",
     "similarity",

@@ -1,15 +1,18 @@
 """Figures of delays."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..extras import extra
-from ..results import Delay, DelayTrack
+from ..results import Delay, DelayPeaks, Delays, DelayTrack
 
 with extra("plot"):
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.ticker import MaxNLocator
 
 from .canvas import (
     BINS,
@@ -24,8 +27,12 @@ from .canvas import (
     time_unit,
 )
 
+_MOST_REPEATS = 50  # on each side of the lag
+_MOST_LISTED, _MOST_NAMES = 7, 32
+_Entries = list[tuple[Artist, str]]
 
-def _lag_unit(result: Delay | DelayTrack, rate: float | None) -> tuple[float, str]:
+
+def _lag_unit(result: Delay | Delays | DelayTrack, rate: float | None) -> tuple[float, str]:
     """As `time_unit`. A result keeps no rate, but any lag other than 0 gives it away."""
     if rate is None and result.seconds is not None:
         lags, seconds = np.ravel(result.lag), np.ravel(result.seconds)
@@ -34,40 +41,149 @@ def _lag_unit(result: Delay | DelayTrack, rate: float | None) -> tuple[float, st
     return time_unit(rate)
 
 
-def delay(result: Delay, *, rate: float | None = None, ax: Axes | None = None) -> Axes:
-    """A delay's curve with the chosen peak, which is a grey cross if it could be chance.
+def _heights(result: Delay | DelayPeaks, lags: NDArray) -> NDArray:
+    """The curve at the whole lags nearest to `lags`."""
+    return result.curve.take(np.rint(lags).astype(int) - result._first_lag, mode="clip")
+
+
+def _mark_peaks(ax: Axes, result: Delay | DelayPeaks, step: float, unit: str) -> _Entries:
+    lags, scores, errors = map(np.ravel, (result.lag, result.score, result.stderr))
+    if not np.any(result.found):
+        label = "No delay found" + f": {lags[0] * step:.6g} {unit} is in doubt" * math.isfinite(
+            lags[0]
+        )
+        return [(add_dots(ax, lags * step, scores, "x", "0.3"), label)]
+    # A lesser peak's score is its own, and need not lie on the strongest one's curve.
+    heights = np.append(scores[0], _heights(result, lags[1:]))
+    dots = add_dots(ax, lags * step, heights)
+    entries: _Entries = []
+    for at, lag in enumerate(lags[:_MOST_LISTED] * step):
+        if len(lags) == 1:
+            label = f"Lag {lag:.6g} ± {errors[at] * step:.2g} {unit}"
+        else:
+            label = f"{at + 1}: {lag:.6g} {unit}"
+            ax.annotate(
+                str(at + 1),
+                (lag, heights[at]),
+                (5, 0),
+                textcoords="offset points",
+                va="center",
+                color=MARK,
+                fontsize="small",
+            )
+        entries.append((dots, label + ", inverted" * int(scores[at] < 0)))
+    return entries
+
+
+def _mark_repeats(ax: Axes, result: Delay | DelayPeaks, step: float, unit: str) -> _Entries:
+    """Rings at the repeats of the strongest delay."""
+    lag, period = np.ravel(result.lag)[0], np.array(result.period, float).flat[0]
+    if math.isnan(period):
+        return []
+    turns = np.arange(-_MOST_REPEATS, _MOST_REPEATS + 1)
+    lags = lag + period * turns[turns != 0]
+    lags = lags[(result._first_lag <= lags) & (lags <= result._first_lag + len(result.curve) - 1)]
+    rings = add_dots(ax, lags * step, _heights(result, lags))
+    rings.set_markerfacecolor("none")
+    return [(rings, f"Repeats every {period * step:.6g} {unit}")]
+
+
+def delay(result: Delay | Delays, *, rate: float | None = None, ax: Axes | None = None) -> Axes:
+    """A delay's curve with the chosen peak, which is a grey cross if it was not found.
+
+    Several peaks are numbered, the strongest first. If the signals repeat, rings mark the 50
+    nearest repeats on each side.
 
     Parameters
     ----------
     result
-        From `fastsim.delay`.
+        From `fastsim.delay` or `delay_peaks`. That of `delay_pairs` is drawn by `pairs`.
     rate
         Samples a second. The default is the result's own, which a lag of 0 or NaN does not tell.
     ax
         Where to draw. The default is a new pyplot figure.
     """
-    step, unit = _lag_unit(expect("result", result, Delay), rate)
+    if not isinstance(result, DelayPeaks):
+        if isinstance(result, Delays):
+            return pairs(result, rate=rate, ax=ax)
+        expect("result", result, Delay)
+    step, unit = _lag_unit(result, rate)
     ax = axes_for(ax)
     if len(result.curve):
         # Not `result.lags`, which would be as large as the curve.
         draw_series(ax, as_curve(result.curve, "curve"), step, first=result._first_lag)
     ax.set(xlabel=f"Lag of y behind x ({unit})", ylabel=f"Score ({result.method})")
-    lag = result.lag * step
-    if result.found:
-        peak = add_dots(ax, lag, result.score)
-        label = f"Lag {lag:.6g} ± {result.stderr * step:.2g} {unit}"
-        label += ", inverted" * (result.score < 0)
+    add_legend(ax, _mark_peaks(ax, result, step, unit) + _mark_repeats(ax, result, step, unit))
+    return ax
+
+
+def _draw_found(
+    ax: Axes, places: NDArray, result: Delays | DelayTrack, step: float, unit: str
+) -> _Entries:
+    """The lags that were found, within two standard errors, and the axis for them."""
+    ax.set_ylabel(f"Lag of y ({unit})")
+    ax.ticklabel_format(axis="y", useOffset=False)
+    found = result.found
+    if not found.any():
+        return []
+    lags, reach = result.lag[found] * step, 2 * result.stderr[found] * step
+    dots = ax.plot(places[found], lags, ".", color=COLORS[0])[0]
+    has_bars = len(lags) <= BINS  # more would merge into the dots
+    if has_bars:
+        ax.vlines(places[found], lags - reach, lags + reach, color=COLORS[0], linewidth=0.8)
+    return [(dots, "Lag" + " ± 2 standard errors" * has_bars)]
+
+
+def _draw_missed(ax: Axes, places: NDArray) -> _Entries:
+    """Ticks at the bottom, so that lags which were not found set no scale."""
+    if not len(places):
+        return []
+    heights = np.full(len(places), 0.03)
+    ticks = ax.plot(places, heights, "|", color="0.4", transform=ax.get_xaxis_transform())
+    return [(ticks[0], "Not found")]
+
+
+def pairs(
+    result: Delays,
+    *,
+    names: Sequence[str] | None = None,
+    rate: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each pair's lag within two standard errors. One that was not found is a tick at the bottom.
+
+    Parameters
+    ----------
+    result
+        From `delay_pairs`.
+    names
+        One for each pair, to stand in place of the row numbers of up to 32 pairs.
+    rate
+        Samples a second. The default is the result's own, which lags of 0 or NaN do not tell.
+    ax
+        Where to draw. The default is a new pyplot figure.
+    """
+    step, unit = _lag_unit(expect("result", result, Delays), rate)
+    if names is not None and len(names) != len(result):
+        raise ValueError(f"names must have one for each of {len(result)} pairs, not {len(names)}.")
+    ax, rows = axes_for(ax), np.arange(len(result))
+    entries = _draw_found(ax, rows, result, step, unit) + _draw_missed(ax, rows[~result.found])
+    margin = max(0.5, 0.01 * len(rows))
+    ax.set(xlabel="Pair", xlim=(-margin, len(rows) - 1 + margin))
+    if names is not None and len(names) <= _MOST_NAMES:
+        labels = list(map(str, names))
+        is_crowded = len(labels) * (max(map(len, labels)) + 1) > 90  # letters across a panel
+        ax.set_xticks(rows, labels, parse_math=False, rotation=90 * is_crowded)
     else:
-        peak = add_dots(ax, lag, result.score, "x", "0.3")
-        label = "No delay found" + f": {lag:.6g} {unit} could be chance" * math.isfinite(lag)
-    add_legend(ax, [(peak, label)])
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    add_legend(ax, entries)
     return ax
 
 
 def track(track: DelayTrack, *, rate: float | None = None, ax: Axes | None = None) -> Axes:
     """The lag over time, within two standard errors, and the fitted drift.
 
-    A window that was not found is a tick at the bottom, so that its chance lag sets no scale.
+    A window that was not found is a tick at the bottom, so that its lag sets no scale.
 
     Parameters
     ----------
@@ -80,26 +196,12 @@ def track(track: DelayTrack, *, rate: float | None = None, ax: Axes | None = Non
     """
     step, unit = _lag_unit(expect("track", track, DelayTrack), rate)
     ax, found, times = axes_for(ax), track.found, track.center * step
-    lags, reach = track.lag[found] * step, 2 * track.stderr[found] * step
-    entries: list[tuple[Artist, str]] = []
-    if found.any():
-        dots = ax.plot(times[found], lags, ".", color=COLORS[0])[0]
-        has_bars = len(lags) <= BINS  # more would merge into the dots
-        if has_bars:
-            ax.vlines(times[found], lags - reach, lags + reach, color=COLORS[0], linewidth=0.8)
-        entries.append((dots, "Lag" + " ± 2 standard errors" * has_bars))
+    entries = _draw_found(ax, times, track, step, unit)
     if math.isfinite(track.drift_ppm):
         slope, ends = track.drift_ppm / 1e6, times[found][[0, -1]]
-        level = np.median(lags - slope * times[found])
+        level = np.median(track.lag[found] * step - slope * times[found])
         line = ax.plot(ends, level + slope * ends, color=MARK, linewidth=1, zorder=1)[0]
         entries.append((line, f"Drift {track.drift_ppm:.1f} ppm"))
-    if not found.all():
-        heights = np.full((~found).sum(), 0.03)
-        ticks = ax.plot(
-            times[~found], heights, "|", color="0.4", transform=ax.get_xaxis_transform()
-        )
-        entries.append((ticks[0], "Not found"))
-    ax.set(xlabel=f"Time in x ({unit})", ylabel=f"Lag of y ({unit})")
-    ax.ticklabel_format(axis="y", useOffset=False)
-    add_legend(ax, entries)
+    ax.set_xlabel(f"Time in x ({unit})")
+    add_legend(ax, entries + _draw_missed(ax, times[~found]))
     return ax
