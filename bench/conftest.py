@@ -92,12 +92,12 @@ def peak_bytes(function):
 
 def kernel_seconds(function):
     """The least time that the calling thread spends in compiled loops, and in the FFT of those."""
-    folder = str(Path(fft.__file__).parent)
+    folders = tuple(str(Path(fft.__file__).parents[1] / name) for name in ("jit", "delay"))
 
     def once():
         with cProfile.Profile() as profile:
             function()
-        # To the profiler, a kernel is a function in that folder that calls no other.
+        # To the profiler, a kernel is a function in those folders that calls no other.
         leaves = [
             (getattr(entry.code, "co_filename", ""), entry.totaltime)
             for entry in profile.getstats()
@@ -105,7 +105,7 @@ def kernel_seconds(function):
         ]
         return [
             sum(seconds for file, seconds in leaves if file.startswith(place))
-            for place in (folder, fft.__file__)
+            for place in (folders, fft.__file__)
         ]
 
     return min(once() for _ in range(5))

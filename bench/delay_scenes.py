@@ -140,11 +140,14 @@ def clean_pair(kind, stage, windows, related):
     return pair, source.period
 
 
-def draw(kind, rng, related=True, longest=1_000_000):
-    """A scene of the named kind. It exceeds `longest` only if the kind needs more to be fair."""
+def draw(kind, rng, related=True, longest=1_000_000, layout=None):
+    """A scene of the named kind. It exceeds `longest` only if the kind needs more to be fair.
+
+    A `layout` fixes the lengths of x and y, and the whole part of the lag.
+    """
     name, kind = kind, KINDS[kind]
     length = draw_length(kind, rng, related, longest)
-    x_length, y_length, lag = draw_layout(length, kind.shortest, rng)
+    x_length, y_length, lag = layout or draw_layout(length, kind.shortest, rng)
     x_start, y_start = max(lag, 0), max(-lag, 0)
     ends = x_start + x_length, y_start + y_length
     windows = slice(x_start, ends[0]), slice(y_start, ends[1])

@@ -171,7 +171,7 @@ def delay_peaks(
     Returns
     -------
     DelayPeaks
-        The strongest first. If none is found, the one row is `delay`'s best lag.
+        The first row is `delay`'s lag, found or not. The others are found, the strongest first.
 
     Examples
     --------
@@ -221,8 +221,8 @@ def align(x: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Any, Any, Delay]:
         raise ValueError("No delay between x and y was found: one of them is constant or all gaps.")
     if not result.found:
         raise ValueError(
-            f"No delay between x and y was found: the best lag, {result.lag:.1f}, could be chance. "
-            "Widen max_lag if it is set, or look at delay(x, y).curve."
+            f"No delay between x and y was found: the best lag, {result.lag:.1f}, could be chance, "
+            "or another is about as good. Widen max_lag if it is set, or look at delay(x, y).curve."
         )
     lag = round(result.lag)
     start, stop = overlap(first, second, lag)

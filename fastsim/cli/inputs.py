@@ -137,8 +137,6 @@ def paired(
     paths: list[Path], recordings: list["Recording"]
 ) -> tuple[list[Any], list[Sequence[str]]]:
     """The channels of two files in the order in which they meet, and their names."""
-    import numpy as np
-
     names: list[Sequence[str]] = [each.channels for each in recordings]
     counts = list(map(len, names))
     if counts[0] != counts[1] and min(counts) > 1:
@@ -149,8 +147,7 @@ def paired(
     sides = list(map(_split, paths, _lined_up(paths, recordings)))
     if order := order_by_name(*recordings):
         sides[1], names[1] = [sides[1][at] for at in order], [names[1][at] for at in order]
-    # Arrays of objects, since lists of equal lengths would be stacked in memory.
-    return [np.fromiter(side, object) for side in sides], names
+    return sides, names
 
 
 def _lined_up(paths: list[Path], recordings: list["Recording"]) -> list[Any]:

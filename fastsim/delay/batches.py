@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..engine.cases import is_array_of_series, is_uneven
 from ..engine.pool import SERIAL, Pool
 from ..engine.scratch import Scratch
-from ..engine.series import Series, copy_as_rows
+from ..engine.series import Series, copy_as_rows, is_stored
 from . import estimator, methods
 from .options import Options
 from .pairs import ShortPairs, room
@@ -47,7 +47,9 @@ class Side:
 
     @classmethod
     def checked(cls, data: Any, name: str) -> "Side":
-        if not (is_array_of_series(data) or is_uneven(data)):
+        first = data[0] if isinstance(data, list | tuple) and data else None
+        is_in_storage = is_stored(first) or isinstance(first, np.memmap)
+        if not (is_in_storage or is_array_of_series(data) or is_uneven(data)):
             whole = Series(data, name, allow_complex=True)
             if isinstance(whole.data, np.ndarray):
                 return cls(whole.data.reshape(whole.channels, whole.length), name)
@@ -113,4 +115,5 @@ def of_pairs(x: Side, y: Side, parts: int, options: Options, pool: Pool) -> NDAr
             estimator.widen_for_movement(*both, results[pair], options)
 
     pool.run(task, edges, unit="pairs")
+    results["lag"] = np.clip(results["lag"], 1 - x_lengths, y_lengths - 1)
     return results

@@ -11,6 +11,7 @@ LEAD = 3.0
 RIVAL = 0.6
 """The share of a curve's highest peak that another must reach to be worth judging."""
 _AS_GOOD = 0.85  # of the best score
+_LEAST_ERROR = 1e-4  # samples
 _PROMISING = 0.9  # a score
 
 
@@ -21,9 +22,12 @@ def rate(
     """Score each match, and put it to the part of the test that asks nothing of its rivals."""
     for index in range(len(matches)):
         match = matches[index]
-        match.score = scoring.score(
-            match, chance[index], match.count / enough[index], not is_lone[index]
-        )
+        # Where no other peak comes near, the signals hold nothing else that could match.
+        overlap = max(match.count / enough[index], match.is_alone * match.count / 32)
+        match.score = scoring.score(match, chance[index], overlap, not is_lone[index])
+        # Samples that are held line up best at a whole number of holds.
+        match.stderr = np.hypot(match.stderr, max(match.hold / 3, _LEAST_ERROR))
+        match.blur = max(match.blur, 1.5 * match.hold)
         doubt = min(2 * match.stderr, match.width / 2)
         match.has_moved = abs(match.lag - match.cut) > 0.6 + doubt / 4 and match.score > 0.5
         match.is_within = low - 0.5 - doubt <= match.lag <= high + 0.5 + doubt
@@ -73,13 +77,14 @@ def next_proposals(
                 continue
             which[count], match = pair, fresh[count]
             match.proposed, match.lag, match.sign = lag, lag, sign
+            match.is_alone = abs(peaks[pair, curve, -1].height) < 0.4 * abs(peak.height)
             count += 1
             break
     return count
 
 
 @inline
-def is_same(weaker: np.record, stronger: np.record, shift: float = 0.0) -> bool:
+def is_same(weaker: np.void, stronger: np.void, shift: float = 0.0) -> bool:
     """Whether a match lies on another's peak, or has too narrow a band to tell the two apart."""
     return abs(weaker["lag"] - stronger["lag"] - shift) < max(
         weaker["width"], stronger["width"], weaker["blur"]
@@ -88,18 +93,27 @@ def is_same(weaker: np.record, stronger: np.record, shift: float = 0.0) -> bool:
 
 @kernel
 def choose(
-    peaks: NDArray, matches: NDArray, progress: NDArray, chance: NDArray, out: NDArray
+    peaks: NDArray,
+    matches: NDArray,
+    progress: NDArray,
+    chance: NDArray,
+    is_limited: bool,
+    out: NDArray,
 ) -> None:
     """Each pair's best match, which stays `found` only if no other is about as good."""
     for pair in range(len(out)):
-        known, strongest, slot = matches[pair, : progress[pair, 1]], 0.0, 0
+        known, strongest, loudest, slot = matches[pair, : progress[pair, 1]], 0.0, 0.0, 0
         for index in range(len(known)):
-            strongest = max(strongest, known[index].plain * (known[index].rank >= 1))
+            loudest = max(loudest, known[index].product * (known[index].echo > 0.9))
+            strongest = max(strongest, known[index].plain * (known[index].evidence > chance[pair]))
         for index in range(len(known)):
             # Flattening lets faint crosstalk win at lag 0, in a band that the source leaves empty.
             match = known[index]
             if abs(match.lag) < 0.5 and strongest > max(0.8, 2 * match.plain):
                 match.rank = min(match.rank, 0.5)
+            # A faint echo of a pulse is clean too, on an overlap that leaves the stronger one out.
+            if match.evidence < chance[pair] and match.echo > 0.9 and match.product < 0.8 * loudest:
+                match.rank = min(match.rank, 0.9 * match.product / loudest)
             slot = index if match.rank > known[slot].rank else slot
         out[pair] = known[slot]
         best = out[pair]
@@ -108,6 +122,9 @@ def choose(
             if not is_same(rival, best):
                 lead = (best.rank - rival.rank) * chance[pair]
                 best.found &= rival.rank < _AS_GOOD * best.rank and lead > LEAD
+                # A narrow band may fit anywhere near a far better match that is beyond the limits.
+                if rival.score > 3 * best.score:
+                    best.found &= best.blur < 3 * rival.blur or rival.is_within
                 # Short of ample evidence, it must also leave far less of the signals unexplained.
                 is_alike = rival.rank > 0.5 and (rival.loud > 0.6 or rival.plain > best.plain)
                 if is_alike and best.evidence < 3 * chance[pair]:
@@ -117,5 +134,8 @@ def choose(
             first = abs(peaks[pair, curve, 0].height)
             second = max(second, abs(peaks[pair, curve, 1].height) / first if first else 0.0)
         is_beyond = best.evidence >= chance[pair]
-        best.may_repeat = second > RIVAL or not best.found if is_beyond else best.plain > 0.7
+        # Where the limits hide the repeats, they still show as lines, which leave little freedom.
+        has_lines = is_limited and best.freedom * best.blur < 1.2 * best.count
+        is_doubtful = second > RIVAL or has_lines or not best.found
+        best.may_repeat = is_doubtful if is_beyond else best.plain > 0.7
         best.has_rivals = second > RIVAL and best.score >= _PROMISING

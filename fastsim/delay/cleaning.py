@@ -24,7 +24,7 @@ from ..jit.lanes import (
 from ..jit.special import unit_gain
 
 SURVEY = np.dtype(
-    [(name, float) for name in ("count", "mean", "deviation", "outage", "far", "ends", "held")]
+    [(name, float) for name in ("count", "centre", "deviation", "outage", "far", "ends", "held")]
 )
 """A row's moments, and the value most like an outage's: how many `ends` its runs have, how many of
 those are `far` jumps, and how many samples it `held`."""
@@ -36,6 +36,7 @@ CONTEXT = 4 * BRIDGED
 """How far from a sample the cleaning looks."""
 _LEAST_RUN, _WIDEST_SPIKE = 4, 3
 _CLIFF, _LONE = 5.0, 7.0  # times the mean slope nearby
+_FILL = 1e7  # times the range of the rest
 _STRETCH = 32
 
 
@@ -86,20 +87,22 @@ def _is_cliff(row: NDArray, value: float, beside: int, step: int) -> bool:
 
 
 @inline
-def _is_remote(row: NDArray, value: float) -> bool:
-    """Whether `value` lies far outside all others. Zero, the usual filler, need not lie as far."""
+def _is_remote(row: NDArray, value: float, factor: float) -> bool:
+    """Whether `value` lies outside all others, by `factor` times their range."""
     low, high = np.inf, -np.inf
     for i in range(len(row)):
         is_other = (row[i] != value) & (absolute(row[i]) < np.inf)
         low = minimum(low, where(is_other, row[i], np.inf))
         high = maximum(high, where(is_other, row[i], -np.inf))
-    return max(low - value, value - high) > (10 if value else 0.9) * (high - low) > 0
+    return max(low - value, value - high) > factor * (high - low) > 0
 
 
 @inline
 def _survey_runs(row: NDArray, survey: np.record, counting: bool) -> None:
     """Choose the run at the steepest jump as the outage, or if `counting`, count that one's."""
-    start, steepest, is_remote = 0, 0.0, counting and _is_remote(row, survey.outage)
+    # Zero, the usual filler, need not lie as far off as another value.
+    is_remote = counting and _is_remote(row, survey.outage, 10.0 if survey.outage else 0.9)
+    start, steepest = 0, 0.0
     for stop in range(1, len(row) + 1):
         if stop < len(row) and row[stop] == row[start]:
             continue
@@ -114,7 +117,7 @@ def _survey_runs(row: NDArray, survey: np.record, counting: bool) -> None:
                     survey.far += is_remote or _is_cliff(row, value, beside, step)
                     continue
                 # Of two runs that meet, the one farther from the mean is the outage.
-                away = absolute(value - survey.mean) > absolute(row[beside] - survey.mean)
+                away = absolute(value - survey.centre) > absolute(row[beside] - survey.centre)
                 steepness = absolute(row[beside] - value) * (1 + away)
                 if steepness > steepest:
                     steepest, survey.outage = steepness, value
@@ -138,12 +141,22 @@ def _survey(row: NDArray, survey: np.record) -> None:
     second, third = row[1:], row[_LEAST_RUN - 1 :]
     for i in range(len(third)):
         repeats = add(repeats, where((row[i] == second[i]) & (row[i] == third[i]), 1.0, 0.0))
-    survey.count, survey.mean = count, first + shift
+    survey.count, survey.centre = count, first + shift
     survey.deviation = sqrt(squares / max(count, 1.0)) / gain
     survey.outage, survey.far, survey.ends, survey.held = np.nan, 0.0, 0.0, 0.0
     if repeats:
         _survey_runs(row, survey, False)
         _survey_runs(row, survey, True)
+    # Even alone, a fill value such as 1e37 would leave the rest no digits once they are centred.
+    least = peak
+    for i in range(start, min(start + _NEIGHBOURS, len(row)) - 1):
+        least = min(least, absolute(row[i + 1] - row[i])) if row[i + 1] == row[i + 1] else least
+    if least < peak / _FILL:
+        farthest = first
+        for i in range(len(row)):
+            farthest = row[i] if absolute(farthest) < absolute(row[i]) < np.inf else farthest
+        if _is_remote(row, farthest, _FILL):
+            survey.outage, survey.far, survey.ends, survey.held = farthest, 1.0, 1.0, 1.0
 
 
 @kernel
@@ -152,7 +165,7 @@ def survey(rows: NDArray, out: NDArray) -> None:
         _survey(rows[index], out[index])
 
 
-def is_outage(runs: NDArray, count: NDArray) -> NDArray:
+def is_outage(runs: NDArray | dict[str, NDArray], count: NDArray) -> NDArray:
     """A value that the signal keeps returning to, as a pump does to 0, is one of its states."""
     is_state = (runs["ends"] >= 10) & (runs["held"] > 0.15 * count)
     return (runs["far"] > runs["ends"] / 2) & ~is_state
@@ -188,20 +201,25 @@ def means(rows: NDArray, out: NDArray) -> None:
 
 
 @inline
-def _remove_spike(row: NDArray, slopes: NDArray, start: int) -> tuple[float, int]:
-    """Bridge the next few samples if they lie far from both sides. Say how far, and how many."""
+def _remove_spike(row: NDArray, slopes: NDArray, start: int) -> tuple[float, float]:
+    """Bridge the next few samples if they lie far from both sides.
+
+    Return the energy that they had, and that of the largest if it had nearly all.
+    """
     for stop in range(start + 2, min(start + _WIDEST_SPIKE + 2, len(row))):
-        low, high, excursion = min(row[start], row[stop]), max(row[start], row[stop]), np.inf
+        low, high = min(row[start], row[stop]), max(row[start], row[stop])
+        least, most, energy = np.inf, 0.0, 0.0
         for i in range(start + 1, stop):
-            excursion = min(excursion, max(row[i] - high, low - row[i]))
+            excursion = max(row[i] - high, low - row[i])
+            least, most = min(least, excursion), max(most, excursion**2)
+            energy += excursion**2
         before, many, _ = _roughness(row, start - _NEIGHBOURS, start + 1)
         after, more, _ = _roughness(row, stop, stop + _NEIGHBOURS + 1)
-        is_lone = excursion * (many + more) > _LONE * (before + after + high - low)
-        if is_lone and excursion + row[start] + row[stop] < np.inf:
-            for i in range(start, stop):
-                slopes[i] = (row[stop] - row[start]) / (stop - start)
-            return excursion, stop - start - 1
-    return 0.0, 0
+        is_far = least * (many + more) > _LONE * (before + after + high - low)
+        if is_far and energy + row[start] + row[stop] < np.inf:
+            fill(slopes[start:stop], (row[stop] - row[start]) / (stop - start))
+            return 2 * energy, 2 * most * (most > 0.9 * energy)
+    return 0.0, 0.0
 
 
 @kernel
@@ -234,9 +252,21 @@ def to_slopes(rows: NDArray, despike: bool, out: NDArray, spikes: NDArray) -> No
             steep = 0.7 * _LONE * (total - peak) / _STRETCH
             for i in range(len(stretch) if peak > steep else 0):
                 if absolute(stretch[i]) > steep:
-                    size, width = _remove_spike(row, slopes, first + i)
-                    removed, largest = (
-                        removed + 2 * size**2,
-                        max(largest, 2 * size**2 * (width == 1)),
-                    )
+                    spike, lone = _remove_spike(row, slopes, first + i)
+                    removed, largest = removed + spike, max(largest, lone)
         spikes[index, 0], spikes[index, 1], spikes[index, 2] = energy, removed, largest
+
+
+@kernel
+def hold_of(slopes: NDArray) -> int:
+    """For how many samples a slow sensor's values are repeated, or 0 if they are not."""
+    last, hold, regular, changes = 0, len(slopes), 0, 0
+    for i in range(len(slopes)):
+        if absolute(slopes[i]) > 0:
+            hold, changes = min(hold, i - last) if 0 < changes < 9 else hold, changes + 1
+            if hold == 1:
+                return 0
+            # The edges of a square wave are as regular, but all of one size.
+            regular += i - last == hold and abs(slopes[i]) != abs(slopes[last])
+            last = i
+    return hold if regular > max(0.4 * len(slopes) / max(hold, 1), 8) else 0

@@ -18,7 +18,7 @@ from .spectra import capacity
 
 _SHORT = 1 << 18  # samples in a pair. Beyond, transforms in blocks are faster
 _SURELY_FITS = 1 << 24  # lags
-_WINDOWS, _LEAST_WINDOW = 6, 256
+_WINDOWS, _LEAST_WINDOW = 6, 128
 
 
 def is_short(x_length: int, y_length: int, options: Options) -> bool:
@@ -109,7 +109,7 @@ def widen_for_movement(x: Series, y: Series, result: np.void, options: Options) 
     start, stop = overlap(x, y, lag)
     window = min((stop - start) // _WINDOWS, PIECE // 2)
     starts = np.linspace(start, stop - window, _WINDOWS).astype(int)
-    limits = LagRange(lag, lag).widened(window // 4)
+    limits = LagRange(lag, lag).widened(min(3 * window // 2, PIECE // 8))
     with Scratch.borrow() as scratch:
         near = replace(options, method="coherence", limits=limits)
         parts = windows(x, y, starts, window, near, scratch)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ..jit.compiler import inline, kernel
 from ..jit.lanes import absolute, add, sqrt, where
-from .cleaning import fill, next_gap, next_sample
+from .cleaning import fill, hold_of, next_gap, next_sample
 
 _LEAST_FADED = 16  # samples in a run
 _BUSY = 6.0  # times a run's mean power
@@ -83,6 +83,7 @@ def cut(
     out: NDArray,
     depths: NDArray,
     counts: NDArray,
+    holds: NDArray,
 ) -> None:
     """`fade` what the slopes of some `pairs` share at their `lags`, the same way on both sides.
 
@@ -94,6 +95,7 @@ def cut(
         left, right = x[pairs[index], part, first:], y[pairs[index], part, first + lags[index] :]
         u, v, marks = out[0, index, part], out[1, index, part], depths[index]
         shared, stop, counts[index] = marks[: min(len(left), len(right))], 0, 0
+        holds[index] = min(hold_of(left[: len(shared)]), hold_of(right[: len(shared)]))
         for i in range(len(shared)):
             shared[i] = where(absolute(left[i] + right[i]) < np.inf, 0.0, np.nan)
         while True:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit.compiler import inline, kernel
-from ..jit.lanes import LANES, add, every, lane_max, load, maximum, minimum, sqrt, store
+from ..jit.lanes import LANES, add, every, lane_max, load, maximum, minimum, sqrt, store, where
 from .cleaning import fill
 from .spectra import CELL, IMAGINARY, MOMENT, PEAK, POWER, REAL, find_levels, undo_slopes
 
@@ -76,50 +76,62 @@ def _turn(fit: NDArray, offset: float, phase: float) -> tuple[float, ...]:
 
 
 @kernel
+def _best_run(totals: NDArray, count: int, pieces: int, for_breadth: bool) -> tuple[int, int]:
+    """The first band, and the one after the last, from running totals over `count` bands."""
+    real, trust, squares, worth = totals[0], totals[1], totals[2], totals[4]
+    best, low, high = 0.0, 0, count
+    for first in range(count):
+        for last in range(first + 1, count + 1, LANES):
+            cells = load(squares, (last,)) - squares[first]
+            if pieces > 1:  # a line recurs in each, so a run must be as many cells wide
+                cells *= minimum(cells, pieces)
+            rho = maximum(load(real, (last,)) - real[first], 0.0)
+            rho = rho / (load(trust, (last,)) - trust[first] + 1e-12)
+            # The last factor is about −log(1 − ρ²) / ρ², but lets no one cell carry a run.
+            values = cells * rho * (sqrt(rho) if for_breadth else rho)
+            values *= rho * rho * (0.3 if for_breadth else 1.2) + 1.0
+            if not every(values <= best):
+                best, low, high = lane_max(values), first, last
+                store(worth, (0,), values)
+                while worth[high - last] < best:
+                    high += 1
+    return low, high
+
+
+@kernel
 def _choose_bands(
     fit: NDArray, bands: NDArray, freedom: float, pieces: int, totals: NDArray, match: np.record
 ) -> None:
     """Find the run of bands with the most evidence, and weight each band by its coherence."""
-    real, trust, squares, imaginary, worth = totals[0], totals[1], totals[2], totals[3], totals[4]
+    real, trust, squares, imaginary = totals[0], totals[1], totals[2], totals[3]
     count, a, b, c, d = len(bands) - 1, 0.0, 0.0, 0.0, 0.0
     for band in range(len(real)):  # running totals, padded to whole lanes
         for cell in range(bands[min(max(band - 1, 0), count)], bands[min(band, count)]):
             a, b = a + fit[TURNED, cell], b + fit[TRUST, cell]
             c, d = c + fit[TRUST, cell] ** 2, d + fit[TURNED + 1, cell]
         real[band], trust[band], squares[band], imaginary[band] = a, b, c, d
-    best, low, high = 0.0, 0, count
-    for first in range(count):
-        for last in range(first + 1, count + 1, LANES):
-            # A line recurs in each piece, so a run must be as many cells wide to count in full.
-            cells = load(squares, (last,)) - squares[first]
-            if pieces > 1:
-                cells *= minimum(cells, pieces)
-            part = maximum(load(real, (last,)) - real[first], 0.0)
-            whole = load(trust, (last,)) - trust[first]
-            # This is about −log(1 − ρ²) for each cell, but no one cell can carry a run.
-            values = cells * part * part / (whole * whole - 0.6 * part * part + 1e-12)
-            if not every(values <= best):
-                best, low, high = lane_max(values), first, last
-                store(worth, (0,), values)
-                while worth[high - last] < best:
-                    high += 1
+    low, high = _best_run(totals, count, pieces, False)
+    if bands[high] < 4 * bands[low]:
+        # In a room one narrow band may outdo the direct path, which shows in many others too.
+        first, last = _best_run(totals, count, pieces, True)
+        rest = real[last] - real[first] - (real[high] - real[low])
+        cells = squares[last] - squares[first] - (squares[high] - squares[low])
+        if first <= low < high <= last and rest > 0 < cells and freedom * rest**2 > 25 * cells:
+            low, high = first, last
     match.low, match.high = bands[low], bands[high]
     cells, whole = squares[high] - squares[low], trust[high] - trust[low] + 1e-12
     match.agreement = (real[high] - real[low]) / whole
     match.freedom = freedom * cells * (min(cells / pieces, 1.0) if pieces > 1 else 1.0)
-    for band in range(count):
-        # A band is like its run, or has nothing outside it, unless its own values say otherwise.
-        width, inside = bands[band + 1] - bands[band], low <= band < high
-        expected = match.agreement * (trust[band + 1] - trust[band]) / width * inside
+    fill(fit[WEIGHT], 0.0)
+    for band in range(low, high):
+        # A band is as coherent as its run, unless its own values clearly say otherwise.
+        width = bands[band + 1] - bands[band]
+        expected = max(match.agreement, 0.0) * (trust[band + 1] - trust[band]) / width
         a, b = real[band + 1] - real[band], imaginary[band + 1] - imaginary[band]
-        excess = (sqrt(a * a + b * b) if inside else max(a, 0.0)) / width - expected
-        noise = (4 * (1 - expected**2) ** 2 if inside else 12) / (freedom * width)
+        excess = sqrt(a * a + b * b) / width - expected
+        noise = 4 * (1 - expected**2) ** 2 / (freedom * width)
         coherence = min(expected + excess * max(1 - noise / (excess**2 + 1e-300), 0.0), 0.99)
-        for cell in range(bands[band], bands[band + 1]):
-            # Within a band, only a cell that clearly falls short gets a weight of its own.
-            own = sqrt(fit[CROSS, cell] ** 2 + fit[CROSS + 1, cell] ** 2)
-            own = own if own < coherence - 2 * (1 - coherence**2) / sqrt(freedom) else coherence
-            fit[WEIGHT, cell] = own / (1 - own**2)
+        fill(fit[WEIGHT, bands[band] : bands[band + 1]], coherence / (1 - coherence**2))
 
 
 @inline
@@ -137,6 +149,18 @@ def _plain_correlation(fit: NDArray, sums: NDArray, mask: NDArray, size: int) ->
         xy = add(xy, fit[TURNED, cell] * _plain_power(fit, cell, size) * mask[cell])
         xx, yy = add(xx, sums[POWER, cell] * factor), add(yy, sums[POWER + 1, cell] * factor)
     return xy / (sqrt(xx * yy) + 1e-300)
+
+
+@inline
+def _unflattened(fit: NDArray, match: np.record) -> tuple[float, float]:
+    product = size = 1e-300
+    for cell in range(match.low, match.high):
+        factor = where(fit[TRUST, cell] > 0.6, 1 / (fit[GAIN, cell] * fit[GAIN + 1, cell]), 0.0)
+        product, size = (
+            add(product, factor * fit[TURNED, cell]),
+            add(size, factor * fit[TRUST, cell]),
+        )
+    return product, product / size
 
 
 @inline
@@ -345,6 +369,7 @@ def refine(
         _turn(fit, offset, phase)
         offset *= abs(offset) > 1e-6  # a copy has a whole lag
         match.lag, match.sign = match.cut + offset, 1.0 if envelope else np.sign(np.cos(phase))
+        match.product, match.unflattened = _unflattened(fit, match)
         match.evidence = information(match.agreement, match.freedom)  # at the most
         match.phase, match.blur = phase, size / CELL / (match.high - match.low)
         match.width, match.coherence = np.pi / 2 / frequency, height / total

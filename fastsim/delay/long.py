@@ -93,7 +93,7 @@ class LongPair(Pairs):
             left = x.pieces(starts.tolist(), PIECE, scratch)[0]
             right = y.pieces((starts + lag).tolist(), PIECE, scratch)[0]
             each = np.arange(len(starts))
-            both, _, counts = spectra.of_cuts(left, right, each, 0 * each, grid, scratch)
+            both, _, counts, _ = spectra.of_cuts(left, right, each, 0 * each, grid, scratch)
             return [
                 spectra.cell_sums(both[:1], both[1:], grid, scratch, True).copy(),
                 counts.sum(),
@@ -168,9 +168,11 @@ class LongPair(Pairs):
         return results
 
     def propose(self, weightings: tuple[int, ...], ranks: int, smooth: bool = False) -> NDArray:
+        beyond = proposal.BEYOND * (self.searched.size < _HOP)  # or rows would share their peaks
+
         def use(curves: NDArray, origin: int, scratch: Scratch) -> NDArray:
             places = LagRange(_MARGIN, min(_MARGIN + _HOP - 1, self.searched.high - origin))
-            peaks = self.peaks_of(curves[None], places, ranks, scratch, level=not smooth)
+            peaks = self.peaks_of(curves[None], places, ranks, scratch, beyond)
             peaks["lag"] += origin
             return peaks
 

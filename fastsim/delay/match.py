@@ -7,6 +7,8 @@ MATCH = np.dtype(
         ("proposed", float),  # the lag that it started from
         ("cut", np.int64),  # the whole lag at which the signals were lined up
         ("count", float),  # of the samples that they share there
+        ("is_alone", bool),  # whether its peak towered over the rest of its curve
+        ("hold", float),  # for how many samples both signals keep each value, or 0
         # Refining
         ("lag", float),
         ("sign", float),  # of the gain
@@ -21,10 +23,13 @@ MATCH = np.dtype(
         ("high", np.int64),  # and the one after its last
         ("blur", float),  # how many samples that run cannot tell apart
         ("agreement", float),  # the correlation in that run, flattened
+        ("product", float),  # the sum of products there, not flattened, and without lines
+        ("unflattened", float),  # that as a correlation
         ("freedom", float),  # the independent values in that run
         # Scoring
         ("evidence", float),  # the log odds against chance
         ("loud", float),  # the correlation, in that run, of what stands out in time
+        ("echo", float),  # the same where the sparser signal stands out, whatever else does
         ("unsteady", bool),  # whether the match may differ along the overlap
         ("score", float),
         ("has_moved", bool),  # so far from the cut that it needs another

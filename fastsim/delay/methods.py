@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import choice, pipeline, proposal
+from . import choice, pipeline, proposal, scoring
 from .lag_range import LagRange
 from .pairs import Curves, Pairs
 from .proposal import EXCESS, FLAT, PHASE, PLAIN
@@ -135,21 +135,39 @@ def curve(one: Estimate, lags: LagRange) -> NDArray:
     return values * (1 / (scale or 1))
 
 
+def _is_lobe(match: np.void, listed: np.void, shift: float) -> bool:
+    is_near = abs(match["lag"] - listed["lag"] - shift) < 6 * match["blur"]
+    is_faint = match["product"] < 0.15 * listed["product"]
+    return bool(choice.is_same(match, listed, shift) or (is_near and is_faint))
+
+
+def _passes(match: np.void) -> bool:
+    """One of several echoes cannot account for the rest, so it need only match its pulse."""
+    is_echo = match["echo"] > scoring.ECHO and match["lead"] >= choice.LEAD and match["is_within"]
+    return bool(match["found"] or (is_echo and match["score"] > 0.3))
+
+
 def several(one: Estimate, most: int) -> NDArray:
-    """The results for up to `most` distinct delays of a single pair, or else for its best lag."""
+    """The results for up to `most` distinct delays of a single pair, its best lag first."""
     pairs, curves, period = one.pairs, one.curves, one.results["period"]
     ranks = 2 * min(most, _MOST_PEAKS) + 1
     peaks = _peaks(pairs, curves, ranks, smooth=True)
     agenda = pipeline.Agenda(pairs, peaks)
     agenda.judge(np.array([ranks]), every=True)
-    matches, listed = agenda.of_first_pair(), [one.matches[0]] * bool(one.results["found"][0])
+    matches, listed = agenda.of_first_pair(), [one.matches[0]]
+    # Among several, the best need not lead the others.
+    twins = [match for match in matches if choice.is_same(match, listed[0])]
+    listed[0]["found"] |= any(map(_passes, twins))
     for match in matches[np.argsort(-matches["rank"], kind="stable")]:
         # A listed delay stands for its repeat that lies nearest to this match.
         gaps = match["lag"] - np.array([other["lag"] for other in listed])
         shifts = np.nan_to_num(period * np.rint(gaps / period))
-        is_new = not any(map(choice.is_same, [match] * len(listed), listed, shifts))
+        is_new = not any(map(_is_lobe, [match] * len(listed), listed, shifts))
         is_beyond = match["evidence"] >= pairs.chance[0]
-        if is_new and match["found"] and (is_beyond or np.isnan(period[0])):
+        # Flattening an echo makes ghosts of it, which the signals as given do not show.
+        is_real = match["unflattened"] > 0.5 * match["agreement"]
+        if is_new and is_real and _passes(match) and (is_beyond or np.isnan(period[0])):
             listed.append(match)
+            match["found"] = True
     results = [_results(pairs, np.array([match]), period, curves) for match in listed[:most]]
-    return np.concatenate(results or [one.results])
+    return np.concatenate(results)

@@ -17,7 +17,7 @@ from .lag_range import LagRange
 from .options import Options
 from .signals import gain_for, slopes_of, surveyed
 
-_SPIKY, _LONE = 0.02, 0.7  # shares: of the energy in spikes, and of that in the largest
+_SPIKY, _LONE = 0.02, 0.4  # shares: of the energy in spikes, and of that in the largest
 
 
 class Curves(NamedTuple):
@@ -72,10 +72,12 @@ class Pairs(abc.ABC):
         count, short = self.counts.shape[1], int(np.argmin(self.lengths))
         if self.grid.is_complex or not clips.is_clip(self.lengths, self.searched):
             return np.empty((count, 0, ranks), proposal.PEAKS)
-        where = not short, self.searched, self.options.sign, ranks
-        return np.array(
-            [[clips.best_fits(*self.clip_and_whole(i, short), *where)] for i in range(count)]
+        sides = (self.clip_and_whole(pair, short) for pair in range(count))
+        fits = (
+            clips.best_fits(*two, not short, self.searched, self.options.sign, ranks)
+            for two in sides
         )
+        return np.array(list(fits))[:, None]
 
     @abc.abstractmethod
     def weighted(self, weighting: int, band: spectra.Band | None) -> Curves:
@@ -138,14 +140,12 @@ class Pairs(abc.ABC):
         return np.abs(curves) if self.envelope else np.ascontiguousarray(curves.real)
 
     def peaks_of(
-        self, curves: NDArray, places: LagRange, ranks: int, scratch: Scratch, level: bool = False
+        self, curves: NDArray, places: LagRange, ranks: int, scratch: Scratch, beyond: int = 0
     ) -> NDArray:
-        """The peaks by row, curve and rank. With `level`, each first curve is levelled out."""
+        """The peaks by row, curve and rank."""
         out = np.empty((*curves.shape[:-1], ranks), proposal.PEAKS)
-        work = scratch.array("work", (places.size + places.size // 128 + 2 * LANES,))
-        proposal.find_peaks(
-            curves, places.low, places.high + 1, self.options.sign, level, work, out
-        )
+        work = scratch.array("work", (places.size + 2 * beyond + 2 * LANES,))
+        proposal.find_peaks(curves, *places, beyond, self.options.sign, work, out)
         return out
 
     def own_peaks(self, curves: Curves, ranks: int) -> NDArray:
@@ -181,7 +181,8 @@ class ShortPairs(Pairs):
         lengths, is_complex = (x.shape[2], y.shape[2]), x.shape[1] == 2
         self.lengths = lengths
         self.grid = spectra.grid(min(lengths), is_complex, options.band)
-        self._known = searched.widened(proposal.REACH).within(LagRange(-lengths[0], lengths[1]))
+        margin = max(min(proposal.BEYOND, self.grid.size // 16), proposal.REACH)
+        self._known = searched.widened(margin).within(LagRange(-lengths[0], lengths[1]))
         # Transforms this long do not wrap round within the known lags.
         least = max(lengths[0] + self._known.high, lengths[1] - self._known.low, *lengths)
         self._size = spectra.transform_size(max(least, self._known.size - 1))
@@ -225,7 +226,8 @@ class ShortPairs(Pairs):
 
     def propose(self, weightings: tuple[int, ...], ranks: int, smooth: bool = False) -> NDArray:
         curves = self._curves(np.array(weightings), self.options.band, smooth)
-        return self.peaks_of(curves, self.searched, ranks, self.scratch, level=not smooth)
+        beyond = min(self.searched.low - self._known.low, self._known.high - self.searched.high)
+        return self.peaks_of(curves, self.searched, ranks, self.scratch, beyond - 1)
 
     def weighted(self, weighting: int, band: spectra.Band | None) -> Curves:
         return Curves(self._curves(np.array([weighting]), band, False)[:, 0].copy(), 0, self._known)
@@ -252,6 +254,6 @@ def _standardise(signals: NDArray) -> NDArray:
         surveys[hit] = surveyed(rows[hit])
     gains = gain_for(surveys["deviation"].reshape(len(signals), -1).max(axis=1))
     cleaning.standardise(
-        rows, surveys["mean"].copy(), gains.repeat(signals.shape[1]), math.nan, rows
+        rows, surveys["centre"].copy(), gains.repeat(signals.shape[1]), math.nan, rows
     )
     return surveys["count"][:: signals.shape[1]] * (gains > 0)

@@ -17,8 +17,9 @@ def _judge(pairs: Pairs, which: NDArray, matches: NDArray) -> None:
     """Cut the signals at each match's lag, and refine and score it."""
     grid, scratch, count = pairs.grid, pairs.scratch, len(which)
     matches["cut"] = lags = np.rint(matches["lag"]).astype(np.int64)
-    both, depths, counts = spectra.of_cuts(*pairs.lined_up(which, lags), grid, scratch)
+    both, depths, counts, holds = spectra.of_cuts(*pairs.lined_up(which, lags), grid, scratch)
     both, pieces = both.reshape(2, count, -1, both.shape[-1]), len(counts) // count
+    matches["hold"] = holds[::pieces]
     if pairs.is_whole:
         sums, matches["count"], pieces = pairs.whole_sums(int(lags[0]))
     else:
@@ -67,7 +68,8 @@ class Agenda:
         state = self._peaks, ranks, every, fallback, self._matches, self._progress, which, fresh
         while judged := choice.next_proposals(*state, judged):
             settle(pairs, which[:judged], fresh[:judged])
-        choice.choose(self._peaks, self._matches, self._progress, pairs.chance, fresh)
+        is_limited = pairs.options.limits is not None
+        choice.choose(self._peaks, self._matches, self._progress, pairs.chance, is_limited, fresh)
         return fresh
 
     def of_first_pair(self) -> NDArray:

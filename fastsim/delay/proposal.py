@@ -19,8 +19,9 @@ floor; none; and flattened by its own magnitude."""
 PEAKS = np.dtype([("lag", float), ("height", float)])
 REACH = 32
 """How many lags on each side of a peak its interpolation reads."""
+BEYOND = 256
+"""How far outside the limits a better match is looked for."""
 _CUTOFF = 0.92 * np.pi  # a filter leaves a peak in place, where the images of a sinc would pull it
-_STRETCH = 256  # lags
 
 
 @kernel
@@ -65,23 +66,6 @@ def weigh(
 
 
 @inline
-def _level_out(curve: NDArray, levels: NDArray) -> None:
-    """Divide by the deviation nearby, so that a match in a quiet place or short overlap shows."""
-    count, mean = max(len(curve) // _STRETCH, 1), 0.0
-    for index in range(count):
-        some, total = curve[index * len(curve) // count : (index + 1) * len(curve) // count], 0.0
-        for i in range(len(some)):
-            total = add(total, some[i] * some[i])
-        levels[index], mean = total, mean + total / count
-    for index in range(count):
-        near = levels[max(index - 1, 0)] + levels[index] + levels[min(index + 1, count - 1)]
-        gain = sqrt(len(curve) / count / (near + 1e-6 * mean + 1e-300))
-        some = curve[index * len(curve) // count : (index + 1) * len(curve) // count]
-        for i in range(len(some)):
-            some[i] *= gain
-
-
-@inline
 def _highest(curve: NDArray, length: int, sign: float) -> int:
     """Where `sign` times a curve is highest, or for 0 its magnitude. It is padded with zeros."""
     best, start, other = 0.0, 0, sign or -1.0
@@ -114,22 +98,23 @@ def _clear_lobes(curve: NDArray, peak: int, step: int) -> None:
 
 @kernel
 def find_peaks(
-    curves: NDArray, start: int, stop: int, sign: float, level: bool, work: NDArray, out: NDArray
+    curves: NDArray, low: int, high: int, beyond: int, sign: float, work: NDArray, out: NDArray
 ) -> None:
-    """The highest peaks of each row, at the circular positions from `start` to `stop`.
+    """The highest peaks of each row's curves, at the circular positions from `low` to `high`.
 
-    A peak's `lag` is its position. If `level`, heights are relative to the curve nearby.
+    A peak's `lag` is its position. The first curve is searched so far `beyond` both limits, where
+    a far better match would show that one within them is only its flank.
     """
-    size, curve = curves.shape[2], work[: stop - start]
+    size = curves.shape[2]
     for row, index in np.ndindex(curves.shape[:2]):
+        start = low - beyond * (index == 0)
+        curve = work[: high + 1 + low - 2 * start]
         head, tail = curves[row, index, start % size :][: len(curve)], curves[row, index]
         for i in range(len(head)):
             curve[i] = head[i]
         rest = curve[len(head) :]
         for i in range(len(rest)):
             rest[i] = tail[i]
-        if level and index == 0:
-            _level_out(curve, work[len(curve) :])
         fill(work[len(curve) : len(curve) + 2 * LANES], 0.0)
         for rank in range(out.shape[2]):
             at, peak = _highest(work, len(curve), sign), out[row, index, rank]

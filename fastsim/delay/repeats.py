@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 
 from ..jit.compiler import kernel
 from . import spectra
+from .choice import LEAD
 from .pairs import Pairs
 from .proposal import vertex
+from .scoring import TONE
 
 _LIKE = 0.9  # of the best repeat's height, which the first true one reaches
-_REACH = 0.6  # of the overlap
+_REACH = 0.7  # of the overlap
 
 
 @kernel
@@ -21,7 +23,8 @@ def _find_periods(curves: NDArray, lengths: NDArray, out: NDArray) -> None:
     for row in range(len(curves)):
         curve, count, zero = curves[row], int(_REACH * lengths[row]), curves[row, 0]
         for lag in range(count):
-            curve[lag] *= lengths[row] / ((lengths[row] - lag) * zero)
+            # Gaps make a stretch longer than its count, and no far repeat may outdo a near one.
+            curve[lag] /= (1 - 0.85 * lag / lengths[row]) * zero
         start, best, period, followed = 1, 0.0, np.nan, 1
         while start < count and curve[start] > 0:
             start += 1
@@ -49,7 +52,7 @@ def _periods(pairs: Pairs, which: NDArray, matches: NDArray) -> NDArray:
     """By the autocorrelation of what both signals share, which their own noise does not enter."""
     grid = spectra.grid(2 * pairs.grid.size, pairs.grid.is_complex, pairs.options.band)
     lined_up, scratch = pairs.lined_up(which, matches["cut"].copy()), pairs.scratch
-    (x, y), _, counts = spectra.of_cuts(*lined_up, grid, scratch)
+    (x, y), _, counts, _ = spectra.of_cuts(*lined_up, grid, scratch)
     shared = spectra.cross(x, y, x).reshape(len(which), -1, x.shape[1])
     shared = np.abs(shared.sum(axis=1))
     # Fading leaves a slow swell, which must not outweigh the wave.
@@ -75,6 +78,9 @@ def nearest(
 ) -> tuple[NDArray, NDArray, NDArray]:
     """Of `which` pairs, those that repeat; the match at their repeat nearest 0; and the period."""
     periods, followed, half = _periods(pairs, which, best)
+    # Two cycles or so of a tone are too few for that, but its lobes tell the same.
+    is_tone = np.isnan(periods) & (best["plain"] > TONE) & (best["lead"] < LEAD)
+    periods[is_tone], half[is_tone] = 4 * best["width"][is_tone], -1
     repeating = np.isfinite(periods)
     which, best, periods, followed, half = (
         each[repeating] for each in (which, best, periods, followed, half)

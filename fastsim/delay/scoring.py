@@ -14,6 +14,8 @@ from .spectra import load_cell, store_cell, times_i
 
 TONE = 0.97
 """The plain correlation of a clean wave. With less, it may be hum on unrelated signals."""
+ECHO = 0.98
+"""The correlation of a pulse with a clean echo of it."""
 _PARTS = 4
 _HOPE = 0.7  # of the chance level
 # Two-level signals agree exactly by luck, at about 1.4 in log odds for each edge. No value may
@@ -32,7 +34,7 @@ def isolate(spectra: NDArray, fits: NDArray, chance: NDArray, matches: NDArray) 
     any_hope = False
     for index in range(len(matches)):
         match, fit = matches[index], fits[index]
-        match.loud, match.unsteady = 0.0, False
+        match.loud, match.echo, match.unsteady = 0.0, 0.0, False
         if match.evidence < _HOPE * chance[index]:
             continue
         any_hope = True
@@ -66,6 +68,32 @@ def _products(u: NDArray, v: NDArray) -> tuple[float, float, float, float]:
 
 
 @kernel
+def _where_loud(
+    sides: tuple[NDArray, NDArray, NDArray],
+    u_floor: float,
+    v_floor: float,
+    blur: float,
+    doubt: float,
+    noise: float,
+    energies: tuple[float, float],
+) -> float:
+    """The correlation, less the `noise` in each sample, where either signal is above its floor."""
+    uu = vv = uv = count = 0.0
+    for piece in range(len(sides[0])):
+        u, v, depths = sides[0][piece], sides[1][piece], sides[2][piece]
+        for i in range(len(u)):
+            stands_out = (u[i] * u[i] > u_floor) | (v[i] * v[i] > v_floor)
+            loud = where(stands_out & (depths[i] > -np.inf), 1.0, 0.0)
+            uu, vv = add(uu, loud * u[i] * u[i]), add(vv, loud * v[i] * v[i])
+            # The ends of any two signals look alike, as far in as filtering spreads them.
+            uv = add(uv, where(depths[i] >= blur / 2 - 1, loud * u[i] * v[i], 0.0))
+            count = add(count, loud)
+    uu, vv = uu / energies[0], vv / energies[1]
+    rest = max(uu * vv - noise * count * max(uu, vv), 0.7 * uu * vv) + doubt * (uu + vv + doubt)
+    return min(uv / sqrt(energies[0] * energies[1] * rest + 1e-300), 0.9999)
+
+
+@kernel
 def count_evidence(
     waves: NDArray, depths: NDArray, size: int, chance: NDArray, matches: NDArray
 ) -> None:
@@ -74,17 +102,13 @@ def count_evidence(
         match, pieces = matches[index], waves.shape[2]
         if match.evidence < _HOPE * chance[index]:
             continue
-        blur = match.blur / 2 - 1  # how far filtering spreads an end
-        count = inner = inner_uv = uu = vv = uuvv = uuuu = vvvv = u_size = v_size = 0.0
+        count = uu = vv = uuvv = uuuu = vvvv = u_size = v_size = 0.0
         for piece in range(pieces):
             u, v, marks = waves[0, index, piece], waves[1, index, piece], depths[index, piece]
             for i in range(len(u)):
                 a, b, present = u[i] * u[i], v[i] * v[i], where(marks[i] > -np.inf, 1.0, 0.0)
                 count, uu, vv = add(count, present), add(uu, a), add(vv, b)
                 uuvv, uuuu, vvvv = add(uuvv, a * b), add(uuuu, a * a), add(vvvv, b * b)
-                # The ends of any two signals look alike, so they count for nothing.
-                inner = add(inner, where(marks[i] >= blur, 1.0, 0.0))
-                inner_uv = add(inner_uv, where(marks[i] >= blur, u[i] * v[i], 0.0))
                 u_size = add(u_size, present * absolute(u[i]))
                 v_size = add(v_size, present * absolute(v[i]))
         match.evidence, match.unsteady = 0.0, pieces > 1
@@ -95,8 +119,7 @@ def count_evidence(
         rho = min(max(match.agreement, 0.0), 1.0)
         crowding = max(count * uuvv / (uu * vv) / (1 + rho**2), 1.0)
         freedom = match.freedom / crowding - _LONE_PULSE
-        inner_rho = inner_uv / sqrt(uu * vv) * count / (inner + 0.3 * (count - inner))
-        match.evidence = information(min(rho, inner_rho, _LUCK), freedom)
+        match.evidence = information(min(rho, _LUCK), freedom)
         # The same for the error, which grows where the signals disagree just as they are loud.
         clash = count * (uuuu / uu**2 + vvvv / vv**2 - 2 * uuvv / (uu * vv))
         clash = min(max(clash / (4 * (1 - rho**2) + 1e-9), 1.0), 3 * crowding)
@@ -110,15 +133,17 @@ def count_evidence(
         )
         # Some noise does come near that, and is not explained.
         doubt = 0.5 * reach * (1 - rho**2) / (match.freedom + 1)
-        loud_uu, loud_vv, loud_uv = doubt * uu, doubt * vv, 0.0
-        for piece in range(pieces):
-            u, v, marks = waves[0, index, piece], waves[1, index, piece], depths[index, piece]
-            for i in range(len(u)):
-                a, b = u[i] * u[i], v[i] * v[i]
-                loud = where((a > u_floor) | (b > v_floor), 1.0, 0.0)
-                loud_uu, loud_vv = add(loud_uu, loud * a), add(loud_vv, loud * b)
-                loud_uv = add(loud_uv, where(marks[i] >= blur, loud * u[i] * v[i], 0.0))
-        match.loud = loud_uv / (sqrt(loud_uu * loud_vv) + 1e-300)
+        sides = waves[0, index], waves[1, index], depths[index]
+        noise, scale = (1 - rho**2) / count, (uu, vv)
+        match.loud = _where_loud(sides, u_floor, v_floor, match.blur, doubt, noise, scale)
+        match.echo = match.loud
+        if 0.2 < match.loud < 0.99:
+            only_x = _where_loud(sides, u_floor, np.inf, match.blur, doubt, noise, scale)
+            only_y = _where_loud(sides, np.inf, v_floor, match.blur, doubt, noise, scale)
+            match.echo = max(only_x, only_y)
+
+        if match.evidence < _LONE_PULSE and match.width < 1.1 and match.plain < _CLEAN:
+            match.loud = match.echo = 0.0  # one spike among others, as heavy tails bring
 
         span = int(count / pieces) // _PARTS
         slope = 2 * np.sin(np.pi / 2 / max(match.width, 1.0) * size / len(u))
@@ -144,12 +169,21 @@ def score(match: np.record, chance: float, overlap: float, may_be_clean: bool) -
     """
     total, fit = information(match.agreement, match.freedom) / chance, information(match.plain, 1.0)
     beyond = match.evidence / chance
-    if beyond >= 1:  # among those that pass, the closer and sharper match is the better one
-        beyond = sqrt(beyond * total)
+    if beyond >= 1:
+        # Among those that pass, breadth counts for more than it does as evidence: in a room, one
+        # narrow band agrees closely at some lag or other, but only the direct path holds for all.
+        breadth = 0.5 * match.freedom * match.agreement**1.5 / chance
+        closeness = 1 + 0.3 * information(match.agreement, 1.0)
+        beyond = max(breadth * closeness * sqrt(beyond / total), 1.0)
     clean = information(match.loud, 1.0) / information(_CLEAN, 1.0)
+    clean = max(clean, fit / information(TONE, 1.0))
+    if match.echo > ECHO and match.loud > 0.8:
+        clean = max(clean, 1.0)
     clean = max(clean if total >= 1 else min(clean, 1.0) * total, fit / information(_EXACT, 1.0))
     if clean >= 1 and overlap >= 1 and may_be_clean:
         return max(beyond, 1 + 0.3 * np.log(clean) + 0.1 * fit)
     # Short of passing, it still matters which match is the likeliest.
-    likely = max(clean, fit / information(TONE, 1.0), 0.7 * min(total / 3, 1.0))
+    likely = max(
+        clean, fit / information(0.85 if match.is_plain else TONE, 1.0), 0.7 * min(total / 3, 1.0)
+    )
     return max(beyond, (min(likely, 0.9) + 0.01 * fit) * min(overlap, 1.0))

@@ -71,9 +71,9 @@ class Signal:
                 break
             signal = replace(signal, outages=signal.outages + outages)
         shares = pieces["count"] / np.maximum(pieces["count"].sum(axis=1, keepdims=True), 1)
-        base = np.take_along_axis(pieces["mean"], shares.argmax(axis=1)[:, None], 1)
-        mean = base + (shares * (pieces["mean"] - base)).sum(axis=1, keepdims=True)
-        spreads = np.sqrt(shares) * np.hypot(pieces["deviation"], pieces["mean"] - mean)
+        base = np.take_along_axis(pieces["centre"], shares.argmax(axis=1)[:, None], 1)
+        mean = base + (shares * (pieces["centre"] - base)).sum(axis=1, keepdims=True)
+        spreads = np.sqrt(shares) * np.hypot(pieces["deviation"], pieces["centre"] - mean)
         deviation = math.hypot(*spreads.ravel())
         loudness = pieces["deviation"].sum(axis=0) * gain_for(deviation) * shares[0]
         return replace(signal, mean=mean[:, 0], deviation=deviation, loudness=loudness)

@@ -117,12 +117,13 @@ grid = functools.lru_cache(maxsize=32)(Grid)
 
 def of_cuts(
     x: NDArray, y: NDArray, pairs: NDArray, lags: NDArray, grid: Grid, scratch: Scratch
-) -> tuple[NDArray, NDArray, NDArray]:
-    """The spectra of `fading.cut` by side and lag, its marks, and the counts of samples."""
+) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """The spectra of `fading.cut` by side and lag, and its depths, counts of samples and holds."""
     cuts = scratch.array("padded", (2, len(lags), x.shape[1], grid.size))
-    depths, counts = scratch.array("depths", (len(lags), grid.size)), np.empty(len(lags))
-    fading.cut(x, y, pairs, lags, cuts, depths, counts)
-    return grid.forward(cuts, scratch), depths, counts
+    depths = scratch.array("depths", (len(lags), grid.size))
+    counts, holds = np.empty((2, len(lags)))
+    fading.cut(x, y, pairs, lags, cuts, depths, counts, holds)
+    return grid.forward(cuts, scratch), depths, counts, holds
 
 
 @inline
@@ -200,9 +201,9 @@ def find_levels(powers: NDArray, peaks: NDArray, out: NDArray) -> None:
     for start, stop, step in ((0, len(out), 1), (len(out) - 1, -1, -1)):
         a = b = c = d = 0.0
         for index in range(start, stop, step):
-            cell = np.uint64(index)
-            out[cell] = maximum(out[cell], maximum(maximum(a, b), maximum(c, d)))
-            source = powers[cell] + floor
+            at = np.uint64(index)
+            out[at] = maximum(out[at], maximum(maximum(a, b), maximum(c, d)))
+            source = powers[at] + floor
             a, b = _leak(a, source, 0), _leak(b, source, 1)
             c, d = _leak(c, source, 2), _leak(d, source, 3)
 
@@ -213,7 +214,7 @@ def _leak(so_far: float, source: float, scale: int) -> float:
 
 
 @inline
-def undo_slopes(frequency: float, size: int) -> float:
+def undo_slopes(frequency: Value, size: int) -> Value:
     """The factor from the slopes' power to the signal's own, which is 1 / (2·sin(ω/2))²."""
     square = frequency * frequency
     return 1 / (square * (1 - square * (1 / 12 - square / 420)) + (2 * np.pi / size) ** 2)
