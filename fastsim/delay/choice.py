@@ -98,6 +98,7 @@ def choose(
     progress: NDArray,
     chance: NDArray,
     is_limited: bool,
+    zero: float,
     out: NDArray,
 ) -> None:
     """Each pair's best match, which stays `found` only if no other is about as good."""
@@ -109,7 +110,7 @@ def choose(
         for index in range(len(known)):
             # Flattening lets faint crosstalk win at lag 0, in a band that the source leaves empty.
             match = known[index]
-            if abs(match.lag) < 0.5 and strongest > max(0.8, 2 * match.plain):
+            if abs(match.lag - zero) < 0.5 and strongest > max(0.8, 2 * match.plain):
                 match.rank = min(match.rank, 0.5)
             # A faint echo of a pulse is clean too, on an overlap that leaves the stronger one out.
             if match.evidence < chance[pair] and match.echo > 0.9 and match.product < 0.8 * loudest:

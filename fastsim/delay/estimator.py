@@ -18,7 +18,7 @@ from .spectra import capacity
 
 _SHORT = 1 << 18  # samples in a pair. Beyond, transforms in blocks are faster
 _SURELY_FITS = 1 << 24  # lags
-_WINDOWS, _LEAST_WINDOW = 6, 128
+_WINDOWS = 6
 
 
 def is_short(x_length: int, y_length: int, options: Options) -> bool:
@@ -98,9 +98,8 @@ def _at_lower_rate(pair: LongPair, first: methods.Estimate) -> tuple[methods.Est
 
 def may_move(estimate: methods.Estimate) -> NDArray:
     matches = estimate.matches
-    is_long = matches["count"] >= _WINDOWS * _LEAST_WINDOW
     is_beyond = matches["evidence"] >= estimate.pairs.chance
-    return matches["unsteady"] & is_long & is_beyond & np.isnan(estimate.results["period"])
+    return matches["unsteady"] & is_beyond & np.isnan(estimate.results["period"])
 
 
 def widen_for_movement(x: Series, y: Series, result: np.void, options: Options) -> None:
@@ -112,7 +111,7 @@ def widen_for_movement(x: Series, y: Series, result: np.void, options: Options) 
     limits = LagRange(lag, lag).widened(min(3 * window // 2, PIECE // 8))
     with Scratch.borrow() as scratch:
         near = replace(options, method="coherence", limits=limits)
-        parts = windows(x, y, starts, window, near, scratch)
+        parts = windows(x, y, starts, window, near, scratch, brief=True)
     parts = parts[parts["found"] & np.isnan(parts["period"])]
     lags, reach = parts["lag"], 3 * parts["stderr"]
     if len(parts) > 1 and (lags - reach).max() > (lags + reach).min():
@@ -120,13 +119,29 @@ def widen_for_movement(x: Series, y: Series, result: np.void, options: Options) 
 
 
 def windows(
-    x: Series, y: Series, starts: NDArray, window: int, options: Options, scratch: Scratch
+    x: Series,
+    y: Series,
+    starts: NDArray,
+    window: int,
+    options: Options,
+    scratch: Scratch,
+    brief: bool = False,
 ) -> NDArray:
-    """The results for some short windows of x, each against the stretch of y within the limits."""
+    """The results for some short windows of x, each against the stretch of y within the limits.
+
+    Most windows are settled by a brief look. The rest get the full one, or if `brief` are not found.
+    """
     low, high = options.searched(x.length, y.length)
     left = _excerpts(x, "x", starts.tolist(), window, scratch)
     right = _excerpts(y, "y", (starts + low).tolist(), window + high - low, scratch)
     shifted = replace(options, limits=LagRange(0, high - low), zero=-low)
-    results = methods.estimate(ShortPairs(left, right, shifted, scratch)).results
+    results, matches, pairs, _ = methods.estimate(ShortPairs(left, right, shifted, scratch, True))
+    may_leak = (np.abs(matches["lag"] + low) < 0.5) & (matches["plain"] < 0.5)
+    unsure = ~results["found"] | (matches["evidence"] < (1 if brief else 2) * pairs.chance)
+    if brief:
+        results["found"] &= ~unsure
+    elif options.method == "coherence" and (unsure := unsure | may_leak).any():
+        again = ShortPairs(left[unsure], right[unsure], shifted, scratch)
+        results[unsure] = methods.estimate(again).results
     results["lag"] += low
     return results

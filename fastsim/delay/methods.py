@@ -43,7 +43,7 @@ def _own_curves(pairs: Pairs) -> Curves | None:
 def _peaks(pairs: Pairs, curves: Curves | None, ranks: int, smooth: bool = False) -> NDArray:
     if curves:
         return pairs.own_peaks(curves, ranks)
-    weightings = _DEFAULT if pairs.despiked else _DEFAULT[:1]  # spikes are in every band
+    weightings = _DEFAULT if pairs.despiked else (EXCESS,)  # a brief look, or a second one
     return np.concatenate(
         [pairs.best_fits(ranks), pairs.propose(weightings, ranks, smooth)], axis=1
     )

@@ -33,7 +33,7 @@ def _judge(pairs: Pairs, which: NDArray, matches: NDArray) -> None:
     if scoring.isolate(both.view(float), fits, chance, matches):
         waves = grid.inverse(both, scratch, as_real=True)
         depths = depths.repeat(2, axis=1) if grid.is_complex else depths
-        scoring.count_evidence(waves, depths.reshape(waves.shape[1:]), grid.size, chance, matches)
+        scoring.count_evidence(waves, depths.reshape(waves.shape[1:]), chance, matches)
     shorter = np.minimum(pairs.shorter[which], grid.size * pieces)
     enough = np.maximum(_LEAST_OVERLAP * shorter - 1, 2)
     choice.rate(matches, chance, enough, pairs.is_lone[which], *pairs.searched)
@@ -67,9 +67,11 @@ class Agenda:
         fallback = float(min(max(pairs.options.zero, low), high)), pairs.options.sign or 1.0
         state = self._peaks, ranks, every, fallback, self._matches, self._progress, which, fresh
         while judged := choice.next_proposals(*state, judged):
-            settle(pairs, which[:judged], fresh[:judged])
-        is_limited = pairs.options.limits is not None
-        choice.choose(self._peaks, self._matches, self._progress, pairs.chance, is_limited, fresh)
+            settle(pairs, which[:judged], fresh[:judged], 1 if pairs.is_whole else _CUTS)
+        is_limited, zero = pairs.options.limits is not None, float(pairs.options.zero)
+        choice.choose(
+            self._peaks, self._matches, self._progress, pairs.chance, is_limited, zero, fresh
+        )
         return fresh
 
     def of_first_pair(self) -> NDArray:

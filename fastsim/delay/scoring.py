@@ -16,6 +16,8 @@ TONE = 0.97
 """The plain correlation of a clean wave. With less, it may be hum on unrelated signals."""
 ECHO = 0.98
 """The correlation of a pulse with a clean echo of it."""
+LEAST_MOVING = 768
+"""With fewer samples, the parts of an overlap are too short to show a lag that moves."""
 _PARTS = 4
 _HOPE = 0.7  # of the chance level
 # Two-level signals agree exactly by luck, at about 1.4 in log odds for each edge. No value may
@@ -57,14 +59,19 @@ def isolate(spectra: NDArray, fits: NDArray, chance: NDArray, matches: NDArray) 
 
 
 @inline
-def _products(u: NDArray, v: NDArray) -> tuple[float, float, float, float]:
-    """Σu², Σv², Σuv, and a sum that is not 0 if v is a little early or late."""
-    uu = vv = uv = skew = 0.0
+def _is_unsteady(u: NDArray, v: NDArray, rho: float, freedom: float, least: tuple) -> bool:
+    """Whether in this part of the overlap, if it is loud enough, v is off or not like u at all."""
+    uu = vv = uv = skew = steps = 0.0
     later_u, later_v = u[1:], v[1:]
     for i in range(len(later_u)):
         uu, vv, uv = add(uu, u[i] * u[i]), add(vv, v[i] * v[i]), add(uv, u[i] * v[i])
         skew = add(skew, u[i] * later_v[i] - later_u[i] * v[i])
-    return uu, vv, uv, skew
+        steps = add(steps, (later_u[i] - u[i]) ** 2)
+    spread = sqrt(uu * vv * (1.01 - rho**2) / freedom)
+    is_off = abs(skew) > 8 * sqrt(steps / uu) * spread
+    return (
+        uu > least[0] and vv > least[1] and (is_off or uv < 0.6 * rho * sqrt(uu * vv) - 2 * spread)
+    )
 
 
 @kernel
@@ -94,9 +101,7 @@ def _where_loud(
 
 
 @kernel
-def count_evidence(
-    waves: NDArray, depths: NDArray, size: int, chance: NDArray, matches: NDArray
-) -> None:
+def count_evidence(waves: NDArray, depths: NDArray, chance: NDArray, matches: NDArray) -> None:
     """Complete each match from its isolated signals, which are (side, match, piece, time)."""
     for index in range(len(matches)):
         match, pieces = matches[index], waves.shape[2]
@@ -145,14 +150,11 @@ def count_evidence(
         if match.evidence < _LONE_PULSE and match.width < 1.1 and match.plain < _CLEAN:
             match.loud = match.echo = 0.0  # one spike among others, as heavy tails bring
 
-        span = int(count / pieces) // _PARTS
-        slope = 2 * np.sin(np.pi / 2 / max(match.width, 1.0) * size / len(u))
-        for part in range(_PARTS if pieces == 1 else 0):
-            some = slice(part * span, (part + 1) * span)
-            a, b, product, skew = _products(waves[0, index, 0, some], waves[1, index, 0, some])
-            spread = sqrt(a * b * (1 - rho**2) * clash * _PARTS / (match.freedom + 1e-9))
-            if abs(skew) > 4 * slope * spread or product < 0.6 * rho * sqrt(a * b) - 2 * spread:
-                match.unsteady = True
+        span, least = int(count) // _PARTS, (uu / (2 * _PARTS), vv / (2 * _PARTS))
+        for part in range(_PARTS if pieces == 1 and count >= LEAST_MOVING else 0):
+            some, share = slice(part * span, (part + 1) * span), match.freedom / clash / _PARTS
+            u, v = waves[0, index, 0, some], waves[1, index, 0, some]
+            match.unsteady |= _is_unsteady(u, v, rho, share, least)
 
 
 def chance_level(lags: NDArray) -> NDArray:
