@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit.lanes import LANES
-from . import choice, fitting, repeats, scoring, spectra
+from . import choice, fitting, repeats, scoring, spectra, weights
 from .match import MATCH
 from .pairs import Pairs
 
@@ -25,7 +25,7 @@ def _judge(pairs: Pairs, which: NDArray, matches: NDArray) -> None:
     else:
         sums = spectra.cell_sums(both[0], both[1], grid, scratch, True)
         matches["count"] = counts.sum() if pieces > 1 else counts
-    fits = scratch.array("fits", (count, fitting.ROWS, grid.cells))
+    fits = scratch.array("fits", (count, weights.ROWS, grid.cells))
     work = scratch.array("work", (5, len(grid.bands) + LANES))
     shape = grid.size, pieces, grid.centres, grid.mask, grid.bands
     fitting.refine(both, sums, *shape, not pairs.options.sign, pairs.envelope, work, fits, matches)

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from ..jit.compiler import inline, kernel
 from ..jit.lanes import LANES, add, every, lane_max, load, maximum, sqrt, swap_pairs
 from .cleaning import fill
-from .fitting import phasor
-from .spectra import CELL, PEAK, POWER, find_levels, load_cell, store_cell
+from .spectra import CELL, PEAK, POWER, find_levels, load_cell, phasor, store_cell
 
 FLAT, EXCESS, PLAIN, PHASE = range(4)
 """Weightings of the cross-spectrum: flattened; that, where both signals stand above their noise

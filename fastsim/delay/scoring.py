@@ -9,15 +9,14 @@ from numpy.typing import NDArray
 
 from ..jit.compiler import inline, kernel
 from ..jit.lanes import absolute, add, sqrt, where
-from .fitting import FREQUENCY, GAIN, TURNED, information, phasor
-from .spectra import load_cell, store_cell, times_i
+from .spectra import load_cell, phasor, store_cell, times_i
+from .weights import FREQUENCY, GAIN, TURNED, information
 
 TONE = 0.97
 """The plain correlation of a clean wave. With less, it may be hum on unrelated signals."""
 ECHO = 0.98
 """The correlation of a pulse with a clean echo of it."""
-LEAST_MOVING = 768
-"""With fewer samples, the parts of an overlap are too short to show a lag that moves."""
+_LEAST_MOVING = 768  # samples. With fewer, the parts are too short to show a lag that moves
 _PARTS = 4
 _HOPE = 0.7  # of the chance level
 # Two-level signals agree exactly by luck, at about 1.4 in log odds for each edge. No value may
@@ -132,10 +131,8 @@ def count_evidence(waves: NDArray, depths: NDArray, chance: NDArray, matches: ND
 
         # A sample stands out if Gaussian noise of the signal's mean size would not reach it.
         reach = 2 * np.log(match.freedom + 2) + 3
-        u_floor, v_floor = (
-            reach * np.pi / 2 * (u_size / count) ** 2,
-            reach * np.pi / 2 * (v_size / count) ** 2,
-        )
+        u_floor = reach * np.pi / 2 * (u_size / count) ** 2
+        v_floor = reach * np.pi / 2 * (v_size / count) ** 2
         # Some noise does come near that, and is not explained.
         doubt = 0.5 * reach * (1 - rho**2) / (match.freedom + 1)
         sides = waves[0, index], waves[1, index], depths[index]
@@ -151,7 +148,7 @@ def count_evidence(waves: NDArray, depths: NDArray, chance: NDArray, matches: ND
             match.loud = match.echo = 0.0  # one spike among others, as heavy tails bring
 
         span, least = int(count) // _PARTS, (uu / (2 * _PARTS), vv / (2 * _PARTS))
-        for part in range(_PARTS if pieces == 1 and count >= LEAST_MOVING else 0):
+        for part in range(_PARTS if pieces == 1 and count >= _LEAST_MOVING else 0):
             some, share = slice(part * span, (part + 1) * span), match.freedom / clash / _PARTS
             u, v = waves[0, index, 0, some], waves[1, index, 0, some]
             match.unsteady |= _is_unsteady(u, v, rho, share, least)

@@ -214,6 +214,17 @@ def _leak(so_far: float, source: float, scale: int) -> float:
 
 
 @inline
+def phasor(angle: float) -> tuple[float, float]:
+    """The cosine and sine to 1e-8, as plain arithmetic that the compiler can vectorise."""
+    a = (angle - 2 * np.pi * np.rint(angle * (0.5 / np.pi))) / 4
+    s = a * a
+    sine = a * (1 - s * (1 / 6 - s * (1 / 120 - s * (1 / 5040 - s * (1 / 362880)))))
+    cosine = 1 - s * (1 / 2 - s * (1 / 24 - s * (1 / 720 - s * (1 / 40320 - s * (1 / 3628800)))))
+    cosine, sine = cosine * cosine - sine * sine, 2 * cosine * sine
+    return cosine * cosine - sine * sine, 2 * cosine * sine
+
+
+@inline
 def undo_slopes(frequency: Value, size: int) -> Value:
     """The factor from the slopes' power to the signal's own, which is 1 / (2·sin(ω/2))²."""
     square = frequency * frequency
