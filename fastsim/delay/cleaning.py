@@ -244,11 +244,8 @@ def to_slopes(rows: NDArray, despike: bool, out: NDArray, spikes: NDArray) -> No
             stretch, total, peak = slopes[first : first + _STRETCH], 0.0, 0.0
             for i in range(len(stretch)):
                 size = where(stretch[i] == stretch[i], absolute(stretch[i]), 0.0)
-                total, peak, energy = (
-                    add(total, size),
-                    maximum(peak, size),
-                    add(energy, size * size),
-                )
+                total, peak = add(total, size), maximum(peak, size)
+                energy = add(energy, size * size)
             steep = 0.7 * _LONE * (total - peak) / _STRETCH
             for i in range(len(stretch) if peak > steep else 0):
                 if absolute(stretch[i]) > steep:

@@ -12,9 +12,8 @@ _LONGEST, _LEAST_RATIO = 4096, 4
 
 def is_clip(lengths: tuple[int, int], searched: LagRange) -> bool:
     """A longer clip, or one with little room to move, stands out on the usual curves."""
-    return min(lengths) <= _LONGEST and min(max(lengths), searched.size) > _LEAST_RATIO * min(
-        lengths
-    )
+    shorter, longer = sorted(lengths)
+    return shorter <= _LONGEST and min(longer, searched.size) > _LEAST_RATIO * shorter
 
 
 def best_fits(

@@ -48,7 +48,6 @@ class PsiFactors:
     stencil: Stencil
     side: int
     is_complex = False
-    dtype = np.float64
 
     def with_series(self, series: Any) -> "PsiFactors":
         return PsiFactors(self.signal.with_series(series), self.stencil, self.side)
@@ -158,9 +157,8 @@ def _root_sums(x: Signal, y: Signal, stencil: Stencil, low: int, count: int, poo
 
 
 def curve(x: Signal, y: Signal, options: Options, span: LagRange, pool: Pool) -> NDArray:
-    return (psi_sums if options.method == "psi" else similb_curve)(
-        x, y, options.stencil, span, pool
-    )
+    formula = psi_sums if options.method == "psi" else similb_curve
+    return formula(x, y, options.stencil, span, pool)
 
 
 def ranking(ratios: NDArray, span: LagRange, x: Signal, y: Signal, options: Options) -> NDArray:

@@ -56,6 +56,10 @@ class LongPair(Pairs):
         self.searched = options.searched(x.length, y.length)
         self.signals = replace(x, despike=despike), replace(y, despike=despike)
         self.counts = np.array([[s.length * (s.deviation > 0)] for s in (x, y)])
+        possible = all_lags(x.length, y.length)
+        # The searched lags with enough beside them to interpolate, and then to filter too.
+        self._known = self.searched.widened(proposal.REACH).within(possible)
+        self._span = self._known.widened(_MARGIN).within(possible)
         self._scales: dict[int, NDArray] = {}
         self.is_sampled = min(x.length, y.length) > SHORT
         size = PIECE if self.is_sampled else spectra.capacity(min(x.length, y.length))
@@ -104,12 +108,6 @@ class LongPair(Pairs):
             (s, at, at + PIECE) for s, at in zip(self.signals, (start, start + lag), strict=True)
         ]
         return passes.summed(task, reads, spans(stop - start, _ROWS * PIECE), self.pool.quiet())
-
-    @functools.cached_property
-    def _span(self) -> LagRange:
-        """The searched lags, and enough beside them to filter and to interpolate."""
-        x, y = self.signals
-        return self.searched.widened(_MARGIN + proposal.REACH).within(all_lags(x.length, y.length))
 
     @functools.cached_property
     def _slope_sums(self) -> tuple[NDArray, NDArray]:
@@ -196,7 +194,7 @@ class LongPair(Pairs):
         return peaks
 
     def weighted(self, weighting: int, band: spectra.Band | None) -> Curves:
-        known = self.searched.widened(proposal.REACH).within(self._span)
+        known = self._known
         out = new_curve(known, np.float64)
 
         def use(curves: NDArray, origin: int, scratch: Scratch) -> None:
@@ -207,7 +205,7 @@ class LongPair(Pairs):
         return Curves(out[None], -known.low, known)
 
     def defined(self) -> Curves:
-        known = self.searched.widened(proposal.REACH).within(self._span)
+        known = self._known
         if self.options.is_energy:
             curve = energy.curve(*self.signals, self.options, known, self.pool)
         else:

@@ -57,9 +57,8 @@ def _window_delay(
     limits = LagRange(lags.low + start - first, lags.high + start - first)
     stretch = y if last - first == y.length else y.excerpt(first, last)
     pair = x.excerpt(start, start + window), stretch
-    result = estimator.delays(*pair, replace(options, limits=limits, zero=start - first), pool)[0][
-        0
-    ]
+    shifted = replace(options, limits=limits, zero=start - first)
+    (result,), _ = estimator.delays(*pair, shifted, pool)
     result["lag"] += first - start
     return result
 
