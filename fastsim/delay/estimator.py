@@ -89,7 +89,7 @@ def _at_lower_rate(pair: LongPair, first: methods.Estimate) -> tuple[methods.Est
         for name, rows in zip("xy", means, strict=True)
     ]
     limits = LagRange(pair.searched.low // stride, -(-pair.searched.high // stride))
-    coarse = replace(options, band=band, limits=limits)
+    coarse = replace(options, band=band, limits=limits, zero=options.zero / stride)
     second = methods.estimate(ShortPairs(sides[0], sides[1], coarse, pair.scratch))
     # Block means do not follow what is faster than a few of them.
     is_slow = second.matches["width"][0] > 2 and second.matches["score"][0] >= 0.95
@@ -129,7 +129,7 @@ def windows(
 ) -> NDArray:
     """The results for some short windows of x, each against the stretch of y within the limits.
 
-    Most windows are settled by a brief look. The rest get the full one, or if `brief` are not found.
+    A brief look settles most windows. The rest get the full one, or if `brief` are not found.
     """
     low, high = options.searched(x.length, y.length)
     left = _excerpts(x, "x", starts.tolist(), window, scratch)
