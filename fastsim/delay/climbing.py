@@ -102,7 +102,8 @@ def lead_over_lobes(
         shift, flipped = turns * np.pi / frequency, phase + np.pi * (turns & 1)
         if abs(shift) > length / 3 or turn_to(fit, offset + shift, flipped)[0] < 0.5 * height:
             continue
-        other, _, rival = climb(fit, offset + shift, flipped, 0.0, frequency, False)
+        # A bare False would be a type of its own, and give the kernel a second signature.
+        other, _, rival = climb(fit, offset + shift, flipped, 0.0, frequency, np.bool_(False))
         if abs(other - offset) < abs(shift) / 2:
             continue
         turn_to(fit, offset, phase)

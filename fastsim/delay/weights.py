@@ -78,10 +78,11 @@ def choose_bands(
             a, b = a + fit[TURNED, cell], b + fit[TRUST, cell]
             c, d = c + fit[TRUST, cell] ** 2, d + fit[TURNED + 1, cell]
         real[band], trust[band], squares[band], imaginary[band] = a, b, c, d
-    low, high = _best_run(totals, count, pieces, False)
+    # A bare True or False would be a type of its own, and give the kernel a second signature.
+    low, high = _best_run(totals, count, pieces, np.bool_(False))
     if bands[high] < 4 * bands[low]:
         # In a room one narrow band may outdo the direct path, which shows in many others too.
-        first, last = _best_run(totals, count, pieces, True)
+        first, last = _best_run(totals, count, pieces, np.bool_(True))
         rest = real[last] - real[first] - (real[high] - real[low])
         cells = squares[last] - squares[first] - (squares[high] - squares[low])
         if first <= low < high <= last and rest > 0 < cells and freedom * rest**2 > 25 * cells:
