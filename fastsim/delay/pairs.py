@@ -15,7 +15,7 @@ from ..jit.lanes import LANES
 from . import blocks, cleaning, clips, fading, proposal, scoring, spectra
 from .lag_range import LagRange
 from .options import Options
-from .signals import gain_for, slopes_of, surveyed
+from .signals import gain_for, share_gaps, slopes_of, surveyed
 
 _SPIKY, _LONE = 0.02, 0.4  # shares: of the energy in spikes, and of that in the largest
 
@@ -246,6 +246,7 @@ class ShortPairs(Pairs):
 
 def _standardise(signals: NDArray) -> NDArray:
     """Clean, centre and scale in place. Return each one's count of samples, if they vary."""
+    share_gaps(signals)
     rows = signals.reshape(-1, signals.shape[2])
     surveys = surveyed(rows)
     for _ in range(cleaning.MOST_OUTAGES if surveys["far"].any() else 0):

@@ -37,6 +37,12 @@ def slopes_of(levels: NDArray, despike: bool, out: NDArray) -> NDArray:
     return spikes
 
 
+def share_gaps(parts: NDArray) -> None:
+    """Make a gap in either part of a complex sample one in both: NaN is stored as NaN + 0j."""
+    if parts.shape[-2] == 2:
+        np.copyto(parts, np.nan, where=~np.isfinite(parts).all(axis=-2, keepdims=True))
+
+
 def padded(series: Series, start: int, stop: int, out: NDArray) -> NDArray:
     """Any range of samples, with gaps beyond the ends."""
     first, last = (min(max(edge, start), stop) - start for edge in (0, series.length))
@@ -92,6 +98,7 @@ class Signal:
         else:
             rows = scratch.array("raw", (self.series.parts, stop - start))
             padded(self.series, start, stop, rows)
+        share_gaps(rows)  # two parts are always a copy, never a view of the caller's data
         for value in self.outages:
             rows = np.where(rows == value, np.nan, rows)
         return rows
