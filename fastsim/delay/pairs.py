@@ -145,7 +145,7 @@ class Pairs(abc.ABC):
         """The peaks by row, curve and rank."""
         out = np.empty((*curves.shape[:-1], ranks), proposal.PEAKS)
         work = scratch.array("work", (places.size + 2 * beyond + 2 * LANES,))
-        proposal.find_peaks(curves, *places, beyond, self.options.sign, work, out)
+        proposal.find_peaks(curves, *places, beyond, self.options.sign, self.envelope, work, out)
         return out
 
     def own_peaks(self, curves: Curves, ranks: int) -> NDArray:

@@ -81,12 +81,17 @@ def _highest(curve: NDArray, length: int, sign: float) -> int:
 
 
 @inline
-def _clear_lobes(curve: NDArray, peak: int, step: int) -> None:
-    """Zero one flank of a peak, and its side lobes for as long as they keep falling."""
+def _clear_lobes(curve: NDArray, peak: int, step: int, envelope: bool) -> None:
+    """Zero one flank of a peak, and its side lobes for as long as they keep falling.
+
+    A lobe ends where the sign changes, or on an `envelope`, in a trough below half its height.
+    """
     i, last, height, positive = peak + step, np.inf, abs(curve[peak]), curve[peak] > 0
     while 0 <= i < len(curve) and curve[i] != 0:
         start = i
-        while 0 <= i < len(curve) and curve[i] != 0 and (curve[i] > 0) == positive:
+        while 0 <= i < len(curve) and curve[i] != 0 and (envelope or (curve[i] > 0) == positive):
+            if envelope and i != start and curve[i - step] < min(curve[i], height / 2):
+                break
             i, height = i + step, max(height, abs(curve[i]))
         if height > last:
             return
@@ -97,7 +102,14 @@ def _clear_lobes(curve: NDArray, peak: int, step: int) -> None:
 
 @kernel
 def find_peaks(
-    curves: NDArray, low: int, high: int, beyond: int, sign: float, work: NDArray, out: NDArray
+    curves: NDArray,
+    low: int,
+    high: int,
+    beyond: int,
+    sign: float,
+    envelope: bool,
+    work: NDArray,
+    out: NDArray,
 ) -> None:
     """The highest peaks of each row's curves, at the circular positions from `low` to `high`.
 
@@ -121,8 +133,8 @@ def find_peaks(
             if 0 < at < len(curve) - 1:
                 peak.lag += vertex(curve[at - 1], curve[at], curve[at + 1])
             if rank + 1 < out.shape[2]:
-                _clear_lobes(curve, at, -1)
-                _clear_lobes(curve, at, 1)
+                _clear_lobes(curve, at, -1, envelope)
+                _clear_lobes(curve, at, 1, envelope)
                 curve[at] = 0.0
 
 
