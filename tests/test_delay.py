@@ -102,21 +102,28 @@ def test_curves_follow_their_definitions(seed, monkeypatch):
         return a[start:stop], b[start + lag : stop + lag]
 
     u, v = x - np.nanmean(x), y - y.mean()
-    definitions = {
-        "cc": lambda lag: np.nansum(np.prod(overlap(u, v, lag), axis=0)),
-        "psi": lambda lag: np.nansum(oracles.psi(*overlap(u, v, lag), **stencil)),
-        "similb": lambda lag: np.nan_to_num(oracles.similb(*overlap(x, y, lag), **stencil)),
-    }
-    for method, definition in definitions.items():
+
+    def products(a, b):
+        return np.nansum(a * b)
+
+    def psi(a, b):
+        return np.nansum(oracles.psi(a, b, **stencil))
+
+    for method, total in ("cc", products), ("psi", psi), ("similb", None):
         result = fs.delay(
             x, y, method=method, max_lag=limits, **({} if method == "cc" else stencil)
         )
         some = np.flatnonzero([len(overlap(x, y, lag)[0]) > 8 for lag in result.lags])
         some = some[:: len(some) // 40 + 1]
-        want = np.array([definition(lag) for lag in result.lags[some]], float)
-        if method != "similb" and want.any():
-            want *= np.abs(result.curve[some]).max() / np.abs(want).max()
-            assert result.curve.any()
+        if total:
+            # The sums are divided by the geometric mean of each signal's own, at the chosen lag.
+            a, b = overlap(u, v, round(result.lag))
+            b = np.where(np.isnan(a) & (method == "cc"), np.nan, b)
+            scale = np.sqrt(abs(total(a, a) * total(b, b)))
+            want = [total(*overlap(u, v, lag)) / scale for lag in result.lags[some]]
+        else:
+            pairs = (overlap(x, y, lag) for lag in result.lags[some])
+            want = [np.nan_to_num(oracles.similb(*pair, **stencil)) for pair in pairs]
         assert_allclose(result.curve[some], want, atol=1e-9)
 
 

@@ -230,3 +230,111 @@ def test_unrelated_pairs_are_seldom_found():
     # At a true rate of 1%, chance exceeds each of these less than once in a hundred runs.
     assert max(found.values()) <= 3, found
     assert sum(found.values()) <= 9, found
+
+
+def test_a_lone_sample_gives_its_lag_but_is_not_found(rng):
+    x, y = 1e-3 * rng.standard_normal((2, 3000))
+    x[700] = y[737] = 1
+    result = fs.delay(x, y)
+    assert (round(result.lag), result.found) == (37, False)
+
+
+@pytest.mark.parametrize("gains", [(1, 0.5), (1, 0.6, 0.3)])
+def test_the_strongest_echo_of_a_pulse_wins(rng, gains):
+    time = np.arange(2000) - 100
+    echoes = sum(gain * burst(time - 300 * n, 9, 12) for n, gain in enumerate(gains, 1))
+    assert_found(fs.delay(noisy(burst(time, 9, 12), 0.01, rng), noisy(echoes, 0.01, rng)), 300, 0.3)
+
+
+@pytest.mark.parametrize("lag", [700.4, 1700.7])
+def test_a_pulse_that_starts_with_the_record(rng, lag):
+    def ring(time):
+        time = np.maximum(time, 0)
+        return (1 - np.exp(-time / 3)) * np.exp(-time / 20) * np.sin(2 * np.pi * time / 10)
+
+    time = np.arange(2048)
+    x, y = noisy(ring(time), 0.003, rng), noisy(0.2 * ring(time - lag), 0.004, rng)
+    assert_found(fs.delay(x, y), lag, 0.3)
+
+
+def test_a_pulse_far_wider_than_what_a_long_signal_is_sampled_by(rng):
+    time = np.arange(600_000) - 300_000
+    x, y = noisy_pair(lambda t: np.exp(-((t / 40_000) ** 2)), time, 9000, 0.2, rng)
+    result = fs.delay(x, y)
+    assert_found(result, 9000, 500)
+    assert abs(result.lag - 9000) < 4 * result.stderr
+
+
+def test_a_meter_that_reads_zero_when_off_has_no_outages(rng):
+    x, y = cuts(switched(rng.integers(100, 500, 40).cumsum(), 6060), 60)
+    assert_found(
+        fs.delay(x * noisy(2000 + 0 * x, 15, rng), y * noisy(900 + 0 * y, 9, rng)), 60, 0.5
+    )
+
+
+@pytest.mark.parametrize("fill", [1e30, 9.97e36, -3.4e38, 1e300])
+@pytest.mark.parametrize("method", ["coherence", "cc"])
+@pytest.mark.parametrize("length", [2000, 300_000])
+def test_a_lone_fill_value_is_a_gap(length, method, fill):
+    x, y = cuts(np.random.default_rng(0).standard_normal(length), 17)
+    x[900] = fill
+    assert_found(fs.delay(x, y, method=method, max_lag=50), 17, 0.01)
+
+
+def test_the_standard_error_allows_for_held_samples(rng):
+    source = ndimage.gaussian_filter1d(rng.standard_normal(8034), 15)
+    x, y = (noisy(samples[::10], 0.01, rng).repeat(10) for samples in cuts(source, 34))
+    result = fs.delay(x, y)
+    assert_found(result, 34, 2 * result.stderr)
+    assert result.stderr < 10
+
+
+@pytest.mark.parametrize("length", [1000, 4000, 30_000])
+@pytest.mark.parametrize("movement", ["jump", "drift"])
+def test_the_standard_error_shows_a_lag_that_moves_in_a_short_signal(length, movement):
+    rng, time = np.random.default_rng(0), np.arange(length)
+    lags = 150.0 * (time > 0.7 * length) if movement == "jump" else 4 * time / length
+    source = rng.standard_normal(length + 200)
+    y = np.interp(time + 200 - lags, np.arange(len(source)), source)
+    assert (
+        2 * fs.delay(noisy(source[200:], 0.1, rng), noisy(y, 0.1, rng)).stderr >= np.ptp(lags) / 2
+    )
+
+
+@pytest.mark.parametrize("max_lag", [None, 20])
+@pytest.mark.parametrize("length", [1000, 300_000])
+def test_a_cycle_has_its_period_whatever_the_limit(length, max_lag):
+    rng = np.random.default_rng(0)
+    x, y = cuts(np.resize(rng.standard_normal(100), length + 7), 7)
+    result = fs.delay(noisy(x, 0.05, rng), noisy(y, 0.05, rng), max_lag=max_lag)
+    assert_found(result, 7, 0.05)
+    assert result.period == pytest.approx(100, abs=0.05)
+
+
+def test_beats_that_differ_have_no_period(rng):
+    beats = np.zeros(9000)
+    beats[rng.normal(290, 12, 30).cumsum().astype(int)] = 1
+    x, y = cuts(ndimage.gaussian_filter1d(beats, 3), 700)
+    result = fs.delay(noisy(x, 0.003, rng), noisy(y, 0.003, rng))
+    assert_found(result, 700, 0.5)
+    assert result.period is None
+
+
+def test_two_equal_paths_are_no_one_delay(rng):
+    source = rng.standard_normal(8300)
+    x, y = source[300:], source[260:-40] + source[:-300]
+    assert not fs.delay(x, y).found
+
+
+def test_a_ramp_fits_at_every_lag_and_is_not_found():
+    assert not fs.delay(np.arange(1000.0), np.arange(1000.0) - 40).found
+
+
+@pytest.mark.parametrize("length", [5000, 300_000])
+def test_a_complex_gap_has_no_imaginary_part(length):
+    real, imaginary = np.random.default_rng(0).standard_normal((2, length))
+    x, y = cuts(real + 1j * (imaginary + 50), 9)
+    x[100:400] = np.nan
+    result = fs.delay(x, y, method="cc", max_lag=30)
+    assert_found(result, 9, 0.01)
+    assert result.score == pytest.approx(1, abs=0.01)

@@ -33,6 +33,8 @@ POWER, PEAK, MOMENT, REAL, IMAGINARY, SUMS = 0, 2, 4, 6, 7, 8
 _SIGNS = np.tile([-1.0, 1.0], CELL)
 _OFFSETS = (np.arange(CELL) - (CELL - 1) / 2).repeat(2)  # of the bins from their cell's centre
 _SMOOTH = 8, 9, 10, 12, 15, 16, 18, 20, 21, 24, 25, 27, 28, 30, 32
+ROUNDING = 1e-22
+"""More than the power that rounding leaves in a cell, as in the slopes of a straight line."""
 _LINE = 3.5  # bins: the most that one line counts for. In noise, few cells have such a peak
 # The ends of a cut leak 1/(158·d²) of a cell's power into one d cells off, and far less beyond the
 # reach of their fading. Four exponentials follow 50 times that, so that a cell which holds only
@@ -193,7 +195,7 @@ def _sum_cells(x: NDArray, y: NDArray, paired: bool, out: NDArray) -> None:
 @kernel
 def find_levels(powers: NDArray, peaks: NDArray, out: NDArray) -> None:
     """What to divide each cell's power by: itself, but more if it is one line or mere leakage."""
-    floor = 1e-150
+    floor = ROUNDING
     for cell in range(len(out)):
         floor = add(floor, 1e-12 * powers[cell])
     for cell in range(len(out)):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..jit.compiler import inline, kernel
 from ..jit.lanes import LANES, add, every, lane_max, load, maximum, minimum, sqrt, store
 from .cleaning import fill
-from .spectra import IMAGINARY, MOMENT, PEAK, POWER, REAL, find_levels, undo_slopes
+from .spectra import IMAGINARY, MOMENT, PEAK, POWER, REAL, ROUNDING, find_levels, undo_slopes
 
 GAIN, FREQUENCY, TRUST, WEIGHT, CROSS, TURNED, ROWS = 0, 2, 3, 4, 5, 7, 9
 """The rows of a fit, by cell: each side's flattening gain; where the power lies; what is left of
@@ -117,7 +117,7 @@ def plain_correlation(fit: NDArray, sums: NDArray, mask: NDArray, size: int) -> 
         factor = mask[cell] * undo_slopes(fit[FREQUENCY, cell], size)
         xy = add(xy, fit[TURNED, cell] * plain_power(fit, cell, size) * mask[cell])
         xx, yy = add(xx, sums[POWER, cell] * factor), add(yy, sums[POWER + 1, cell] * factor)
-    return xy / (sqrt(xx * yy) + 1e-300)
+    return xy / (sqrt(xx * yy) + ROUNDING * size**2)
 
 
 @inline
