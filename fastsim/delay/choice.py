@@ -67,7 +67,9 @@ def next_proposals(
             for index in range(len(known)):
                 match = known[index]
                 is_new &= abs(peak.lag - match.proposed) >= 1
-                is_new &= match.score < _PROMISING or abs(peak.lag - match.lag) >= match.width
+                # A match that is found has already beaten its side lobes.
+                reach = max(match.width, match.blur * match.found) * (match.score >= _PROMISING)
+                is_new &= abs(peak.lag - match.lag) >= reach
             is_high = abs(peak.height) > RIVAL * abs(peaks[pair, curve, 0].height)
             if peak.height and is_new and (every or is_high):
                 lag, sign = peak.lag, np.sign(peak.height)
@@ -137,6 +139,10 @@ def choose(
         is_beyond = best.evidence >= chance[pair]
         # Where the limits hide the repeats, they still show as lines, which leave little freedom.
         has_lines = is_limited and best.freedom * best.blur < 1.2 * best.count
-        is_doubtful = second > RIVAL or has_lines or not best.found
-        best.may_repeat = is_doubtful if is_beyond else best.plain > 0.7
+        is_one_pulse = best.loud > 0.9 and best.evidence < 4 and best.lead > 10 * LEAD
+        is_doubtful = second > RIVAL or not best.found
+        if is_beyond:
+            best.may_repeat = is_doubtful or has_lines
+        else:
+            best.may_repeat = best.plain > 0.7 and (is_doubtful or not is_one_pulse)
         best.has_rivals = second > RIVAL and best.score >= _PROMISING

@@ -64,11 +64,11 @@ class LongPair(Pairs):
         self.is_sampled = min(x.length, y.length) > SHORT
         size = PIECE if self.is_sampled else spectra.capacity(min(x.length, y.length))
         self.grid = spectra.grid(size, x.is_complex, options.band)
-        self.is_spiky = self.is_lone = np.zeros(1, bool)
+        self.is_spiky = self.has_lone_spike = self.is_lone = np.zeros(1, bool)
 
     def with_spikes(self, which: NDArray) -> "LongPair":
         pair = LongPair(*self.signals, self.options, self.scratch, self.pool.quiet(), spikes=True)
-        pair.is_lone = self._lone
+        pair.is_lone = self.has_lone_spike
         return pair
 
     def lined_up(self, which: NDArray, lags: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:

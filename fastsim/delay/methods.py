@@ -91,7 +91,8 @@ def estimate(pairs: Pairs) -> Estimate:
         matches["sign"][highest] = np.sign(peaks["height"][highest, 0, 0])
     first = Estimate(_results(pairs, matches, period, curves), matches, pairs, curves)
     # Spikes may be all that the signals share, as with a clap or a train of events.
-    which = (pairs.is_spiky & ~(found & (matches["evidence"] > 2 * pairs.chance))).nonzero()[0]
+    is_settled = found & ((matches["evidence"] > 2 * pairs.chance) | pairs.has_lone_spike)
+    which = (pairs.is_spiky & ~is_settled).nonzero()[0]
     if not len(which):
         return first
     second = estimate(pairs.with_spikes(which))

@@ -39,7 +39,8 @@ class Pairs(abc.ABC):
     counts: NDArray  # of samples, by side and pair. It is 0 for a constant signal
     despiked: bool
     is_spiky: NDArray  # whether cleaning took out enough to matter
-    is_lone: NDArray  # whether a signal's spikes, if it keeps them, are nearly all in one
+    has_lone_spike: NDArray  # whether much of that was one sample
+    is_lone: NDArray  # whether this is the second look, which keeps such a sample
     _longest: int  # period, that filtering a curve can bring out
     is_sampled = is_whole = False
 
@@ -107,7 +108,7 @@ class Pairs(abc.ABC):
         totals = np.array([side.sum(axis=1) for side in (x, y)])
         largest = np.array([side[..., 2].max(axis=1) for side in (x, y)])
         self.is_spiky = (totals[..., 1] > _SPIKY * totals[..., 0]).any(axis=0) & removed
-        self._lone = (largest > _LONE * totals[..., 1]).any(axis=0)
+        self.has_lone_spike = (largest > _LONE * totals[..., 1]).any(axis=0)
         self.is_lone = np.zeros(len(x), bool)
 
     def _gains(self, sums: NDArray, grid: spectra.Grid, weightings: NDArray, group: int) -> NDArray:
@@ -192,7 +193,7 @@ class ShortPairs(Pairs):
     def with_spikes(self, which: NDArray) -> "ShortPairs":
         x, y = (side[which] for side in self.levels)
         pairs = ShortPairs(x, y, self.options, self.scratch, spikes=True)
-        pairs.is_lone = self._lone[which]
+        pairs.is_lone = self.has_lone_spike[which]
         return pairs
 
     def lined_up(self, which: NDArray, lags: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:

@@ -16,7 +16,7 @@ from .methods import NOTHING, RESULT
 from .options import Options
 
 _ANCHOR_TRIES = 7
-_MOST_POINTS = 512  # in the repeated median, whose cost is their square
+_MOST_POINTS = 200  # in the repeated median, whose cost is their square
 _INLIER = 4.0  # robust deviations
 _LEAST_JUMP = 0.5  # samples
 
