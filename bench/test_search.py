@@ -69,7 +69,7 @@ def test_best_10(race, scaled, rng, job):
     query, series = walks(rng, scaled(length))
     race(
         f"Best 10: {job}",
-        lambda: fs.search(query, series, k=10, **options),
+        lambda: fs.search(query, series, k=10, exclusion=LENGTH, **options),
         {name: partial(peer, query, series) for name, peer in rivals.items()},
         lambda ours, theirs: assert_array_equal(ours.start, peers.greedy(theirs, 10, LENGTH)),
         items=len(series),
@@ -89,7 +89,7 @@ def test_search_without_pruning(race, scaled, rng, job, data):
     query, options = series[:LENGTH] + rng.standard_normal(LENGTH), JOBS[job][0]
     race(
         f"Best 10: {job}, on {data} data",
-        lambda: fs.search(query, series, k=10, **options),
+        lambda: fs.search(query, series, k=10, exclusion=LENGTH, **options),
         {"our own profile": lambda: fs.profile(query, series, **options)},
         lambda ours, profile: assert_allclose(
             ours.distance, profile[peers.greedy(profile, 10, LENGTH)], rtol=1e-8

@@ -159,8 +159,8 @@ def search(
     max_distance
         The largest distance that counts as a match.
     exclusion
-        The least number of samples between two matches' starts. The default is the query's
-        length, so that no matches overlap.
+        The least number of samples between two matches' starts. The default is half the query's
+        length, rounded up. With the whole length, no matches overlap.
 
     Returns
     -------

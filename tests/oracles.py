@@ -363,7 +363,7 @@ def greedy(distances, exclusion, k=None, max_distance=None):
 def search(query, series, metric="euclidean", *, k=None, max_distance=None, exclusion=None, **how):
     """The starts of the matches, and their distances."""
     distances = profile(query, series, metric, **how)
-    exclusion = np.shape(query)[-1] if exclusion is None else exclusion
+    exclusion = (np.shape(query)[-1] + 1) // 2 if exclusion is None else exclusion
     starts = greedy(distances, exclusion, k, max_distance)
     return starts, distances[starts]
 
@@ -438,7 +438,7 @@ def assert_greedy(matches, limits, length, k=None, max_distance=None, exclusion=
     if k is None and max_distance is None:
         k = 1
     limit = np.inf if max_distance is None else max_distance
-    reach = max(length if exclusion is None else exclusion, 1)
+    reach = max((length + 1) // 2 if exclusion is None else exclusion, 1)
     starts, distances = np.asarray(matches.start), np.asarray(matches.distance)
     np.testing.assert_array_equal(matches.stop, starts + length)
     assert_within(distances, (low[starts], high[starts]))

@@ -53,7 +53,7 @@ def test_only_candidates_come_back(options, series, monkeypatch):
         return results
 
     monkeypatch.setattr(cluster, "compute", counted)
-    fs.search(np.arange(50), da.from_array(series, 100_000), **options)
+    fs.search(np.arange(50), da.from_array(series, 100_000), exclusion=50, **options)
     assert 0 < sum(sizes) < len(series) / 40
 
 

@@ -121,8 +121,8 @@ def test_a_match_comes_as_soon_as_it_is_settled():
     given = []
     blocks = (given.append(sample) or [sample] for sample in series)
     match = next(fs.watch(series[1000:1050] + 0.01, blocks, max_distance=1))
-    # The last window that could remove it starts 49 later, and is 50 long.
-    assert (match.start, len(given)) == (1000, 1099)
+    # The last window that could remove it starts 24 later, and is 50 long.
+    assert (match.start, len(given)) == (1000, 1074)
 
 
 @pytest.mark.parametrize("fault", [OSError("unplugged"), np.ones((2, 5)), "text"])

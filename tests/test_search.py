@@ -37,7 +37,7 @@ def test_a_tiny_copy_passes_a_tight_limit(path, metric, margin):
 
 
 @every_metric
-@pytest.mark.parametrize(("length", "want"), [(12, [0, 4, 8]), (3000, [0, 4, 8, 12, 16])])
+@pytest.mark.parametrize(("length", "want"), [(9, [0, 2, 4]), (3000, [0, 2, 4, 6, 8])])
 def test_a_ramp_ties_everywhere(path, metric, length, want):
     got = fs.search(np.arange(4), np.arange(length), metric, normalize=True, k=5)
     assert_array_equal(got.start, want)
@@ -157,7 +157,7 @@ def test_the_lowest_start_wins_a_tie(path, metric, normalize, period, copy):
     query = series[3:23] if copy else noise(20, seed=1)
     # Windows a period apart are the same, so one period gives the whole profile.
     first = oracles.profile(query, series[: period + 19], metric, normalize)
-    want = oracles.greedy(np.resize(first, 1481), 20, k=6)
+    want = oracles.greedy(np.resize(first, 1481), 10, k=6)
     assert_array_equal(fs.search(query, series, metric, normalize=normalize, k=6).start, want)
 
 
@@ -265,7 +265,7 @@ def peak_memory(query, series, **options):
 def test_millions_of_ties_take_less_memory_than_a_profile(period, normalize):
     series = np.tile(noise(period), 4_000_000 // period)
     got, peak = peak_memory(series[:16], series, k=3, normalize=normalize)
-    assert_array_equal(got.start, [0, 16, 32])
+    assert_array_equal(got.start, [0, 8, 16])
     assert peak < series.nbytes
 
 
@@ -294,3 +294,17 @@ def test_heartbeats(data):
     assert len(got.start) == 2271
     # The query's own beat is 72 samples in.
     assert abs(got.start[:, None] + 72 - beats).min(axis=1).max() <= 18
+
+
+def test_back_to_back_heartbeats(data):
+    lead = np.load(data / "search" / "mitdb_100" / "signal.npy", mmap_mode="r")[:, 0]
+    assert len(fs.search(lead[280:568], lead, "correlation", max_distance=0.3)) == 2265
+
+
+@pytest.mark.parametrize(("length", "step"), [(1, 1), (4, 2), (5, 3)])
+def test_matches_are_half_a_query_apart_by_default(length, step):
+    query, series = np.zeros(length), np.zeros(20)
+    want = list(range(0, 21 - length, step))
+    assert fs.search(query, series, max_distance=0).start.tolist() == want
+    assert fs.search_many([query], series, max_distance=0)[0].start.tolist() == want
+    assert [match.start for match in fs.watch(query, [series], max_distance=0)] == want

@@ -42,7 +42,7 @@ def search(
     ] = None,
     exclusion: Annotated[
         int | None,
-        Option(metavar="N", help="The least samples between matches. Default: the query's length."),
+        Option(metavar="N", help="The least samples between matches. Default: half the query."),
     ] = None,
     column: options.Column = None,
     rate: options.Rate = None,

@@ -27,7 +27,10 @@ class Rule(NamedTuple):
             k = 1
         if max_distance is None:
             max_distance = math.inf
-        exclusion = length if exclusion is None else checks.duration("exclusion", exclusion, 0)
+        if exclusion is None:
+            # With the whole length, back-to-back cycles would exclude each other.
+            exclusion = (length + 1) // 2
+        exclusion = checks.duration("exclusion", exclusion, 0)
         return cls(
             k,
             checks.number("max_distance", max_distance, least, infinite=True),
