@@ -124,6 +124,12 @@ def test_mahalanobis_does_not_magnify_rounding_errors():
 @pytest.mark.parametrize("channels", [(), (3,)], ids=["one channel", "three"])
 def test_every_measure(path, metric, normalize, channels):
     X, Y = walks(5, *channels, 13), walks(19, *channels, 13)
+    if not channels and (
+        metric in ("eigenvectors", "eros") or (metric == "covariance" and normalize)
+    ):
+        with pytest.raises(ValueError, match="compares channels"):
+            fs.pairwise(X, Y, metric, normalize=normalize)
+        return
     got = check(X, Y, metric, normalize, **usual(metric))
     params = oracles.fitted(Y, metric, normalize) | usual(metric)
     params = {name: np.asarray(value, float)[()] for name, value in params.items()}

@@ -160,3 +160,23 @@ def test_a_profile_too_large_for_memory_points_to_another_call():
     series = np.broadcast_to(1.0, 10**14)
     with pytest.raises(MemoryError, match=r"search|\bout\b"):
         fs.profile(QUERY, series)
+
+
+@pytest.mark.parametrize(
+    ("metric", "normalize"), [("eros", False), ("eigenvectors", False), ("covariance", True)]
+)
+def test_measures_of_channels_refuse_one_channel(metric, normalize):
+    x, y = cases = np.random.default_rng(0).normal(size=(2, 20))
+    for call, arguments in [
+        (fs.distance, (x, y)),
+        (fs.profile, (x[:8], y)),
+        (fs.search, (x[:8], y)),
+        (fs.pairwise, (cases, cases)),
+        (fs.neighbors, (cases, cases)),
+    ]:
+        with pytest.raises(ValueError, match=f"{metric}.* compares channels"):
+            call(*arguments, metric, normalize=normalize)
+
+
+def test_the_covariance_of_one_plain_channel_is_its_variance():
+    assert fs.distance([0, 2], [0, 4], "covariance") == pytest.approx(6)

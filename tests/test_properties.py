@@ -72,7 +72,7 @@ def draw_signal(rng, shape):
 def draw_data(rng, metric, length):
     is_delicate = metric in ("eigenvectors", "eros")
     dtype = np.dtype(pick(rng, "f8", "f8", "f8", "f4", *() if is_delicate else ("i2", "i8")))
-    channels = pick(rng, 1, 1, 2, 3)
+    channels = max(pick(rng, 1, 1, 2, 3), 2 if is_delicate or metric == "covariance" else 1)
     both = draw_signal(rng, (channels, 2 * length + pick(rng, 0, 5, *rng.integers(20, 500, 4))))
     if is_delicate:
         # Eigenvectors are defined only where the eigenvalues differ.

@@ -91,4 +91,7 @@ def test_arguments(name, argument, tmp_path, monkeypatch):
     ("metric", "parameter"), [(m.name, p) for m in METRICS.values() for p in m.parameters]
 )
 def test_parameters(path, name, metric, parameter):
-    check(name, CALLS[name] | {"metric": metric}, parameter)
+    given = CALLS[name]
+    if metric in ("eigenvectors", "eros"):  # they need channels
+        given = {key: np.stack([x, x**2], axis=-2) for key, x in given.items()}
+    check(name, given | {"metric": metric}, parameter)

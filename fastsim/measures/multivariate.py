@@ -103,6 +103,16 @@ def matrix(layout: Layout, normalize: bool, ord: Any = "fro") -> Measure:
 class Covariance(MatrixNorm):
     scale_free = False
 
+    def __init__(self, layout: Layout, normalize: bool, ord: Any = "fro") -> None:
+        super().__init__(layout, normalize, ord)
+        # One channel has only a variance, and without its scale every distance would be 0.
+        if layout.channels == 1 and (self.scale_free or normalize):
+            name = type(self).__name__.lower() + ("" if self.scale_free else " with normalize=True")
+            raise ValueError(
+                f"{name} compares channels with each other, and these series have only one. "
+                "Pass series of shape (channels, time), or use a metric such as euclidean."
+            )
+
     def covariances(self, cases: NDArray) -> NDArray:
         if cases.shape[2] < 2:
             raise ValueError("A covariance needs series of at least 2 samples, not 1.")
