@@ -202,21 +202,32 @@ class MatrixProfile(Table):
     self_join: bool
     metric: str
     normalized: bool
+    _straight: tuple[NDArray, NDArray] | None = field(default=None, repr=False)
+    """Which windows lie mostly in a straight run: of the series, and of the neighbours' series."""
 
     def motifs(self, k: int = 1) -> WindowPairs:
-        """Up to `k` closest pairs. No window of a pair overlaps one of an earlier pair."""
-        return self._picks(self.distance, k, both=True)
+        """Up to `k` closest pairs. No two of their windows overlap.
+
+        A window that lies mostly in a constant or exactly straight run is in no pair.
+        """
+        allowed = self.index >= 0
+        if self.self_join:
+            allowed &= np.abs(self.index - np.arange(len(self.index))) >= self.window
+        if self._straight is not None:
+            own, others = self._straight
+            allowed &= ~own & ~others[self.index]
+        return self._picks(self.distance, allowed, k, both=True)
 
     def discords(self, k: int = 1) -> WindowPairs:
         """Up to `k` windows that are farthest from any other, and do not overlap each other."""
-        return self._picks(-self.distance, k, both=False)
+        return self._picks(-self.distance, self.index >= 0, k, both=False)
 
-    def _picks(self, ranking: NDArray, k: int, *, both: bool) -> WindowPairs:
+    def _picks(self, ranking: NDArray, allowed: NDArray, k: int, *, both: bool) -> WindowPairs:
         k, picks = checks.count("k", k), []
         taken = np.zeros(len(self.index), bool)
         others = taken if self.self_join else np.zeros(self.index.max() + 1, bool)
         order = np.argsort(ranking, kind="stable")
-        for start in order[self.index[order] >= 0].tolist():
+        for start in order[allowed[order]].tolist():
             if taken[start] or (both and others[self.index[start]]):
                 continue
             picks.append(start)

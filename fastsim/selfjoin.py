@@ -9,7 +9,7 @@ from .engine import checks, tiles
 from .engine.join import Windows, nearest_windows
 from .engine.pool import Pool, spans
 from .engine.scratch import Scratch
-from .engine.series import Series, match_channels, result_type
+from .engine.series import Series, is_single, match_channels, result_type
 from .jit import samples
 from .measures.base import Layout
 from .measures.dot import Euclidean
@@ -19,6 +19,30 @@ from .subsequence import profile
 MOST_PAIRS = 10**15
 """Of windows: about a day's work on a few cores."""
 _RANGE = 1e135  # beyond this factor from the series' level, squares overflow or underflow
+_BEND = 1e-6  # of its rise: a line that crosses 0 keeps the rounding errors of its far ends
+
+
+def _any_within(flags: NDArray, length: int) -> NDArray:
+    totals = np.concatenate([[0], np.cumsum(flags)])
+    return totals[length:] > totals[:-length]
+
+
+def _mostly_straight(windows: Windows, series: Series) -> NDArray:
+    """Which windows have over half their samples in one run that is straight in every channel."""
+    run = max(windows.length // 2 + 1, 3)
+    if run > windows.length:
+        return np.zeros(windows.count, bool)
+    rounding = 4 * float(np.finfo(np.float32 if is_single(series.dtype) else np.float64).eps)
+    bent = np.zeros(series.length - run + 1, bool)
+    for row in windows.rows[:, : series.length]:
+        # The long step shows a curve so gentle that rounding hides it between adjacent samples.
+        for step in {1, (run - 1) // 2}:
+            before, at, after = row[: -2 * step], row[step:-step], row[2 * step :]
+            with np.errstate(over="ignore", invalid="ignore"):
+                rise = at - before
+                slack = rounding * np.abs(at) + _BEND * np.abs(rise)
+                bent |= _any_within(~(np.abs(after - at - rise) <= slack), run - 2 * step)
+    return _any_within(~bent, windows.length - run + 1)
 
 
 def _direct_distances(
@@ -143,6 +167,14 @@ def matrix_profile(
         values = distances_from(b, start, first)
         index[values < distance], distance = start, np.minimum(values, distance)
     dtype = result_type(first, second)
+    own = _mostly_straight(a, first)
+    straight = own, own if other is None else _mostly_straight(b, second)
     return MatrixProfile(
-        distance.astype(dtype, copy=False), index, window, other is None, "euclidean", normalize
+        distance.astype(dtype, copy=False),
+        index,
+        window,
+        other is None,
+        "euclidean",
+        normalize,
+        straight,
     )

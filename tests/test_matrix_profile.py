@@ -152,3 +152,41 @@ def test_a_block_that_is_resumed_often():
     series = np.arange(6000) + 1e-7 * np.random.default_rng(0).standard_normal(6000)
     values = fs.profile(series[:2048], series, normalize=True)
     assert fs.matrix_profile(series, 2048).distance[0] == pytest.approx(values[513:].min(), rel=0.1)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("fill", ["constant", "line"])
+def test_a_stuck_or_filled_stretch_is_no_motif(data, fill, dtype):
+    path = data / "search" / "steamgen" / "steamgen.csv"
+    flow = np.loadtxt(path, delimiter=",", skiprows=1)[:, 3]
+    flow[2000:2900] = np.linspace(flow[2000], flow[2000 if fill == "constant" else 2899], 900)
+    result = fs.matrix_profile(flow.astype(dtype), 640)
+    motif = result.motifs(1)
+    assert (motif.start[0], motif.neighbor[0]) == (643, 8724)
+    assert result.distance[2000] < 0.01
+    assert list(result.columns()) == ["distance", "index"]
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_straight_runs_beside_a_dead_channel(joined):
+    series = np.random.default_rng(0).standard_normal((2, 1000))
+    series[0, 100:300], series[0, 600:800] = np.linspace(-7, 9, 200), np.linspace(-3, 2, 200)
+    series[0, 900:940], series[1] = series[0, 400:440] + 0.01 * series[1, :40], 5
+    parts = (series[:, :500], 40, series[:, 500:]) if joined else (series, 40)
+    motif = fs.matrix_profile(*parts).motifs(1)
+    assert (motif.start[0], motif.neighbor[0]) == (400, 400 if joined else 900)
+
+
+def test_a_gentle_curve_is_not_straight():
+    wave = (1000 + np.sin(np.arange(3000) * np.pi / 500)).astype("f4")
+    assert len(fs.matrix_profile(wave, 600).motifs(1)) == 1
+
+
+def test_the_windows_of_a_motif_do_not_overlap():
+    series = np.random.default_rng(0).standard_normal(1000)
+    series[200:270] = np.resize(series[:20], 70)
+    result = fs.matrix_profile(series, 50)
+    assert (result.distance[200], result.index[200]) == (0, 220)
+    motifs = result.motifs(5)
+    assert len(motifs) == 5
+    assert abs(motifs.start - motifs.neighbor).min() >= 50
