@@ -147,6 +147,12 @@ def similb_kernel(x, y, *, window=None, spacing=1, analytic=False):
     return _similb_kernel(*_pair(x, y, analytic), window, spacing).astype(np.float64)[()]
 
 
+def _correlation_distance(x, y):
+    """A channel that is flat on both sides adds 0 to the sum, and is left out of the count."""
+    dead = (x == x[..., :1]).all(axis=-1) & (y == y[..., :1]).all(axis=-1)
+    return (1 - _pearson(x, y)) * dead.shape[-1] / np.maximum((~dead).sum(axis=-1), 1)
+
+
 def correlation(x, y, *, window=None):
     x, y = _pair(x, y)
     clean = ~np.isnan(x + y).any(axis=0)
@@ -265,7 +271,7 @@ _DISTANCES = {
     "chebyshev": lambda x, y: _minkowski(x, y, np.inf),
     "minkowski": _minkowski,
     "cosine": lambda x, y: 1 - _cosine(x, y, (-2, -1)),
-    "correlation": lambda x, y: 1 - _pearson(x, y),
+    "correlation": _correlation_distance,
     "similb": lambda x, y, **params: 1 - _similb(x, y, **params),
     "similb_kernel": lambda x, y, **params: _root(2 - 2 * _similb_kernel(x, y, **params)),
     # x·x − 2x·y + y·y is the squared Euclidean distance, which does not cancel on an offset.

@@ -1,11 +1,14 @@
 """The dot-product family: Euclidean, the angles, and the distances in a kernel's feature space."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..engine import checks, matrix
+from ..engine.scratch import Scratch
+from ..engine.tiles import Tile
 from ..jit import cosines, energy, products, rbf, samples
 from .base import Layout, Measure, Probe
 from .elementwise import DifferenceNorm, Minkowski, NormGrid
@@ -192,21 +195,100 @@ class ShortAngleGrid(NormGrid):
         return self.measure.vectors(features, self.measure.gain)
 
 
+def _flat_rows(features: NDArray) -> NDArray:
+    """Which rows of normalised series are flat, as (case, row)."""
+    flat = features[:, :, 0] == 0
+    if flat.any():
+        flat[flat] = ~features[flat].any(axis=1)
+    return flat
+
+
+def _live_gain(dead: NDArray, channels: int) -> NDArray:
+    """Turns a key over all channels into one over all but the `dead`, which add 0 to its sum."""
+    return np.sqrt(channels / np.maximum(channels - dead, 1))
+
+
+def _leave_out_dead(keys: NDArray, left: NDArray, right: NDArray) -> None:
+    """Rescale a block of keys, or planes of their bounds, given each side's `_flat_rows`."""
+    if left.any() and right.any():
+        dead = left.astype(float) @ right.T.astype(float)
+        keys[..., : len(right)] *= _live_gain(dead, left.shape[1])
+
+
 class Correlation(Angle):
-    compare = DotProduct.compare
+    """The mean is over the channels that are not dead, which is to say flat on both sides."""
 
     def __init__(self, layout: Layout, normalize: bool) -> None:
         super().__init__(layout, True)
 
+    def may_have_dead(self, features: NDArray) -> bool:
+        return self.layout.channels > 1 and bool(_flat_rows(features).any())
+
+    def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
+        keys = DotProduct.compare(self, left, i, right, j)
+        # The first samples rule out most pairs, and spare a pass over whole collections.
+        if self.layout.channels > 1 and not left[i, :, 0].all() and not right[j, :, 0].all():
+            (rows, i), (columns, j) = (np.unique(each, return_inverse=True) for each in (i, j))
+            dead = _flat_rows(left[rows])[i] & _flat_rows(right[columns])[j]
+            keys *= _live_gain(dead.sum(axis=1), self.layout.channels)
+        return keys
+
     def compare_all(self, left: NDArray, right: NDArray) -> NDArray:
-        if not (left[:, :, 0].all() and right[:, :, 0].all()):  # a row may be flat
-            left, right = self.vectors(left), self.vectors(right)
-        keys = super().compare_all(left, right)
+        if left[:, :, 0].all() and right[:, :, 0].all():  # no row is flat
+            keys = super().compare_all(left, right)
+        else:
+            keys = super().compare_all(self.vectors(left), self.vectors(right))
+            _leave_out_dead(keys, _flat_rows(left), _flat_rows(right))
         keys *= self.gain
         return keys
 
     def fast_probe(self, query: NDArray, count: int, single: bool) -> Probe:
-        return EuclideanProbe(self, query, count, single, self.gain)
+        has_dead = len(query) > 1 and self.may_have_dead(self.features(query[None].copy()))
+        return (LiveProbe if has_dead else EuclideanProbe)(self, query, count, single, self.gain)
+
+    def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
+        if not self.may_have_dead(features):
+            return super().fast_grid(features, needs)
+        if self.layout.size > SHORT:
+            return LiveProductGrid(self, features, needs)
+        return LiveShortGrid(self, features, needs)
+
+
+class LiveProbe(EuclideanProbe):
+    """For a query with flat channels. Leaving one out only raises a key, so pruning still holds."""
+
+    def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
+        super().bracket(tile, limit, bounds)
+        dead, changes = np.zeros(tile.span, np.int64), np.zeros(tile.rows.shape[1], np.int64)
+        for index in np.flatnonzero(_flat_rows(self.features)[0]):
+            row = tile.rows[index]
+            np.cumsum(row[1:] != row[:-1], out=changes[1:])
+            dead += changes[self.length - 1 :][: tile.span] == changes[: tile.span]
+        bounds *= _live_gain(dead, len(tile.rows))
+
+
+class LiveProductGrid(ProductGrid):
+    def __init__(self, measure: Correlation, features: NDArray, needs: Needs) -> None:
+        super().__init__(measure, features, measure.vectors, needs)
+        self._flat = _flat_rows(features)
+
+    def prepare(self, features: NDArray, scratch: Scratch) -> Any:
+        return super().prepare(features, scratch), _flat_rows(features)
+
+    def bracket(self, prepared: Any, first: int, bounds: NDArray) -> None:
+        super().bracket(prepared[0], first, bounds)
+        _leave_out_dead(bounds, prepared[1], self._flat[first : first + bounds.shape[2]])
+
+
+class LiveShortGrid(ShortAngleGrid):
+    def __init__(self, measure: Correlation, features: NDArray, needs: Needs) -> None:
+        super().__init__(measure, features, needs._replace(single=False), 2.0)
+        self._flat = _flat_rows(features)
+
+    def block(self, features: NDArray, first: int, last: int, scratch: Scratch) -> NDArray:
+        keys = super().block(features, first, last, scratch)
+        _leave_out_dead(keys, _flat_rows(features), self._flat[first:last])
+        return keys
 
 
 class Cosine(Angle):
