@@ -258,6 +258,19 @@ def test_similb_gives_three_measures_and_their_curves(run):
     assert np.load("curves.npy")["correlation"][[100, 400]] == pytest.approx([1, -1])
 
 
+def test_similb_chooses_scheme_and_spacing_with_the_window(run):
+    time = np.arange(4000)
+    noise = 0.2 * np.random.default_rng(0).standard_normal((2, 4000))
+    np.save("x.npy", np.sin(2 * np.pi * time / 80) + noise[0])
+    np.save("y.npy", np.sin(2 * np.pi * time / 80 + np.pi * (abs(time - 2500) < 40)) + noise[1])
+    result = run("similb x.npy y.npy --window auto")
+    assert [int(row[3]) for row in result.rows[1:]] == pytest.approx([2500] * 3, abs=160)
+    assert "spacing 20." in result.err
+    given = run("similb x.npy y.npy --window auto --param spacing=1 --param scheme=discrete")
+    window = run("similb x.npy y.npy --window auto --json").json["window"]
+    assert given.out == run(f"similb x.npy y.npy --window {window}").out
+
+
 def test_pairwise_skips_labels_and_padding(run):
     Path("Set_TRAIN.tsv").write_text("1\t0\t0\t0\n9\t3\t4\t0\n")
     assert run("pairwise Set_TRAIN.tsv --output d.npy").code == 0

@@ -52,12 +52,13 @@ def similb(
     """Compare two aligned signals by SimilB and correlation.
 
     It prints SimilB, the SimilB kernel and Pearson's correlation. With --window it also prints
-    where each is lowest, and --output and --json hold the curves.
+    where each is lowest, and --output and --json hold the curves. --window auto also chooses the
+    scheme and the spacing, unless --param gives them.
 
     \b
     Examples:
       fastsim similb before.csv after.csv
-      fastsim similb left.wav right.wav --window auto --param spacing=auto --plot similb.png
+      fastsim similb left.wav right.wav --window auto --plot similb.png
     """
     import numpy as np
 
@@ -74,14 +75,23 @@ def similb(
         raise inputs.ask_for_column(x, clock)
     first, second = signals
     common = {"workers": workers, "progress": shows_progress()}
-    overall = _measures(first, second, settings, **common)
+    width = options.parse_value(window or "auto")
+    # The suggested window suits the suggested scheme and spacing, not the default ones.
+    sliding = {"scheme": "auto", "spacing": "auto"} | settings if width == "auto" else settings
+    overall = _measures(first, second, settings if window is None else sliding, **common)
     if window is not None or plot:
-        width = options.parse_value(window or "auto")
-        curves = _measures(first, second, settings, window=width, **common)
+        curves = _measures(first, second, sliding, window=width, **common)
         if width == "auto":
             suggested = fs.suggest(first, second)
             width = suggested.window
-            note(f"The window is {width} samples: {suggested.reason}.")
+            scheme, spacing = (
+                getattr(suggested, name) if sliding[name] == "auto" else sliding[name]
+                for name in ("scheme", "spacing")
+            )
+            note(
+                f"The window is {width} samples: {suggested.reason}. "
+                f"The scheme is {scheme}, and the spacing {spacing}."
+            )
     if window is None:
         outputs.deliver(Report(Table(overall), overall))
     else:
