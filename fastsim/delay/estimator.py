@@ -78,7 +78,7 @@ def delays(
 
 def _at_lower_rate(pair: LongPair, first: methods.Estimate) -> tuple[methods.Estimate, int]:
     """A feature that is wider than a piece shows only in the whole of the signals."""
-    options, lengths = pair.options, [signal.length for signal in pair.signals]
+    options, lengths = pair.options, pair.lengths
     stride = -(-max(lengths) // PIECE)
     band = options.band and (options.band[0] * stride, min(options.band[1] * stride, 0.5))
     if options.method != "coherence" or min(lengths) < PIECE or (band and abs(band[0]) >= band[1]):

@@ -50,11 +50,9 @@ class LongPair(Pairs):
         pool: Pool,
         spikes: bool = False,
     ) -> None:
-        self.despiked = despike = options.method == "coherence" and not spikes
-        self.options, self.scratch, self.pool = options, scratch, pool
-        self.lengths = x.length, y.length
-        self.searched = options.searched(x.length, y.length)
-        self.signals = replace(x, despike=despike), replace(y, despike=despike)
+        super().__init__(1, (x.length, y.length), options, scratch, spikes)
+        self.pool = pool
+        self.signals = replace(x, despike=self.despiked), replace(y, despike=self.despiked)
         self.counts = np.array([[s.length * (s.deviation > 0)] for s in (x, y)])
         possible = all_lags(x.length, y.length)
         # The searched lags with enough beside them to interpolate, and then to filter too.
@@ -64,7 +62,6 @@ class LongPair(Pairs):
         self.is_sampled = min(x.length, y.length) > SHORT
         size = PIECE if self.is_sampled else spectra.capacity(min(x.length, y.length))
         self.grid = spectra.grid(size, x.is_complex, options.band)
-        self.is_spiky = self.has_lone_spike = self.is_lone = np.zeros(1, bool)
 
     def with_spikes(self, which: NDArray) -> "LongPair":
         pair = LongPair(*self.signals, self.options, self.scratch, self.pool.quiet(), spikes=True)
@@ -123,8 +120,8 @@ class LongPair(Pairs):
             faded *= math.sqrt(len(signal.loudness) / len(starts))
             both.append(grid.forward(faded, self.scratch, ("spectra", len(both)))[None])
             spikes.append(energies[None])
-        if x.despike:
-            self._note_spikes(spikes[0], spikes[1], True)
+        if self.despiked:
+            self._note_spikes(*spikes)
         sums = spectra.cell_sums(both[0], both[1], grid, self.scratch, False).copy()
         curve, uncut = correlate(x, y, self._span, self.pool), all_lags(x.length, y.length)
         if self._span.low > uncut.low:

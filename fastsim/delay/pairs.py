@@ -31,18 +31,22 @@ class Curves(NamedTuple):
 class Pairs(abc.ABC):
     """Some pairs of signals that are alike in size, under the same options."""
 
-    options: Options
-    scratch: Scratch
-    searched: LagRange
-    lengths: tuple[int, int]
     grid: spectra.Grid  # on which lined-up signals are compared
     counts: NDArray  # of samples, by side and pair. It is 0 for a constant signal
-    despiked: bool
     is_spiky: NDArray  # whether cleaning took out enough to matter
     has_lone_spike: NDArray  # whether much of that was one sample
     is_lone: NDArray  # whether this is the second look, which keeps such a sample
     _longest: int  # period, that filtering a curve can bring out
     is_sampled = is_whole = False
+
+    def __init__(
+        self, count: int, lengths: tuple[int, int], options: Options, scratch: Scratch, spikes: bool
+    ) -> None:
+        """The default method takes spikes out, unless it is asked to keep the `spikes`."""
+        self.lengths, self.options, self.scratch = lengths, options, scratch
+        self.searched = options.searched(*lengths)
+        self.despiked = options.method == "coherence" and not spikes
+        self.is_spiky = self.has_lone_spike = self.is_lone = np.zeros(count, bool)
 
     @functools.cached_property
     def shorter(self) -> NDArray:
@@ -103,13 +107,12 @@ class Pairs(abc.ABC):
     def whole_sums(self, lag: int) -> list:
         raise NotImplementedError("only a pair that is sampled has more to give")
 
-    def _note_spikes(self, x: NDArray, y: NDArray, removed: bool) -> None:
+    def _note_spikes(self, x: NDArray, y: NDArray) -> None:
         """From each side's energies, by pair and row."""
         totals = np.array([side.sum(axis=1) for side in (x, y)])
         largest = np.array([side[..., 2].max(axis=1) for side in (x, y)])
-        self.is_spiky = (totals[..., 1] > _SPIKY * totals[..., 0]).any(axis=0) & removed
+        self.is_spiky = (totals[..., 1] > _SPIKY * totals[..., 0]).any(axis=0)
         self.has_lone_spike = (largest > _LONE * totals[..., 1]).any(axis=0)
-        self.is_lone = np.zeros(len(x), bool)
 
     def _gains(self, sums: NDArray, grid: spectra.Grid, weightings: NDArray, group: int) -> NDArray:
         """By pair, weighting and cell. A `group` of cells shares its level."""
@@ -172,22 +175,21 @@ class ShortPairs(Pairs):
     def __init__(
         self, x: NDArray, y: NDArray, options: Options, scratch: Scratch, spikes: bool = False
     ) -> None:
-        self.options, self.scratch, self.levels = options, scratch, (x, y)
-        self.searched = searched = options.searched(x.shape[2], y.shape[2])
-        despike = options.method == "coherence" and not spikes
+        lengths = x.shape[2], y.shape[2]
+        super().__init__(len(x), lengths, options, scratch, spikes)
+        self.levels, despike = (x, y), self.despiked
         self.counts = np.array([_standardise(x), _standardise(y)])
         self.slopes = [scratch.array((name, despike), s.shape) for name, s in (("x", x), ("y", y))]
         energies = [slopes_of(s, despike, out) for s, out in zip((x, y), self.slopes, strict=True)]
-        self._note_spikes(energies[0], energies[1], despike)
-        lengths, is_complex = (x.shape[2], y.shape[2]), x.shape[1] == 2
-        self.lengths = lengths
-        self.grid = spectra.grid(min(lengths), is_complex, options.band)
+        if despike:
+            self._note_spikes(*energies)
+        self.grid = spectra.grid(min(lengths), x.shape[1] == 2, options.band)
         margin = max(min(proposal.BEYOND, self.grid.size // 16), proposal.REACH)
-        self._known = searched.widened(margin).within(LagRange(-lengths[0], lengths[1]))
+        self._known = self.searched.widened(margin).within(LagRange(-lengths[0], lengths[1]))
         # Transforms this long do not wrap round within the known lags.
         least = max(lengths[0] + self._known.high, lengths[1] - self._known.low, *lengths)
         self._size = spectra.transform_size(max(least, self._known.size - 1))
-        self.despiked, self._longest = despike, self._size
+        self._longest = self._size
         self._cross: tuple[NDArray, NDArray] | None = None
 
     def with_spikes(self, which: NDArray) -> "ShortPairs":
