@@ -9,8 +9,8 @@ del globals()["delay"]
 
 if TYPE_CHECKING:
     from .collection import distance, dtw_path, gram, neighbors, pairwise
+    from .data.storage import transposed
     from .energy import correlation, psi, similb, similb_kernel
-    from .engine.storage import transposed
     from .io import Recording, load
     from .results import (
         Delay,
@@ -36,7 +36,7 @@ _PUBLIC = {
     "energy": "correlation psi similb similb_kernel",
     "results": "Delay DelayMatrix DelayPeaks Delays DelayTrack Match Matches MatrixProfile "
     "Neighbors WarpingPath WindowPairs",
-    "engine.storage": "transposed",
+    "data.storage": "transposed",
     "io": "Recording load",
     "selfjoin": "matrix_profile",
     "settings": "Settings suggest",
@@ -50,7 +50,7 @@ __all__ = sorted(_HOME)
 
 def __getattr__(name: str) -> Any:
     # Names load on first use, so that the command line's help starts without numba.
-    if name in ("datasets", "learn", "plot"):
+    if name in ("datasets", "io", "learn", "plot"):
         return importlib.import_module(f".{name}", __name__)
     if name not in _HOME:
         raise AttributeError(f"module 'fastsim' has no attribute {name!r}")

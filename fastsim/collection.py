@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .engine import checks, matrix, storage, writers
-from .engine.cases import Cases
+from .data import storage
+from .data.cases import Cases
+from .data.series import Series, match_channels, result_type
+from .engine import checks, matrix, writers
 from .engine.pool import SERIAL, Pool
-from .engine.series import Series, match_channels, result_type
 from .measures.base import Layout, Measure
 from .measures.references import CaseReference
 from .measures.table import KERNELS, Metric, find_metric

@@ -10,10 +10,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .data.series import Series, is_single
 from .engine import checks
 from .engine.aligned import Pair
 from .engine.pool import Pool
-from .engine.series import Series, is_single
 from .measures import aligned
 from .measures.stencil import Scheme, Stencil
 from .settings import suggest

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .collection import neighbors
+from .data.cases import Cases, is_array_of_series, is_uneven
+from .data.series import is_frame
 from .engine import checks
-from .engine.cases import Cases, is_array_of_series, is_uneven
-from .engine.series import is_frame
 from .extras import extra
 from .measures.table import find_metric
 from .results import Neighbors

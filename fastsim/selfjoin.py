@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .data.series import Series, is_single, match_channels, result_type
 from .engine import checks, tiles
 from .engine.join import Windows, nearest_windows
 from .engine.pool import Pool, spans
 from .engine.scratch import Scratch
-from .engine.series import Series, is_single, match_channels, result_type
 from .jit import samples
 from .measures.base import Layout
 from .measures.dot import Euclidean

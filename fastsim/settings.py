@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .engine.series import Series
+from .data.series import Series
 from .jit import fft, samples
 from .measures.stencil import Scheme, Stencil
 

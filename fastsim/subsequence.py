@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .data.series import Series, as_numbers, is_frame, match_channels, result_type
 from .engine import checks, scan
 from .engine.pool import Pool
 from .engine.query import Query, Rule
-from .engine.series import Series, as_numbers, is_frame, match_channels, result_type
 from .engine.stream import Stream, checked_blocks
 from .measures.base import Layout, Measure
 from .measures.references import WindowReference

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .data.series import Series, match_channels, result_type
 from .delay import batches, estimator, tracking
 from .delay.lag_range import overlap
 from .delay.methods import RESULT
 from .delay.options import Method, Polarity, checked_options
 from .engine import checks
 from .engine.pool import Pool
-from .engine.series import Series, match_channels, result_type
 from .results import Delay, DelayMatrix, DelayPeaks, Delays, DelayTrack
 
 

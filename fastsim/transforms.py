@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .data.series import as_numbers, copy_as_rows, gap_error, result_type
 from .engine import checks, tiles
 from .engine.pool import Pool, spans
 from .engine.scratch import Scratch
-from .engine.series import as_numbers, copy_as_rows, gap_error, result_type
 from .jit import fft, fourier, samples, wavelets
 
 _FILTER_ERROR = 1e-9  # PyWavelets tabulates the symlets to about 1e-11, and dmey to only 1e-3

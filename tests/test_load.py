@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import resample_poly
 
 import fastsim as fs
+from fastsim.data.lazy import Resampled
 from fastsim.io import load_collection
-from fastsim.io.lazy import Resampled
 
 NAN = np.nan
 CLEAN = "time,flow,heat\n0.0,1.5,-7.25\n0.5,2.5,8.0\n1.0,-3.5,9.5\n1.5,4.0,10.5\n"

@@ -94,7 +94,7 @@ def at_rate_of(reference: "Recording", path: Path, recording: "Recording") -> An
     """The samples of `recording`, resampled if its rate is not that of `reference`."""
     if not (reference.rate and recording.rate and rates_differ(reference, recording)):
         return recording.data
-    from ..io.lazy import Resampled
+    from ..data.lazy import Resampled
 
     note(f"Resampling {path} from {recording.rate:g} to {reference.rate:g} Hz.")
     return Resampled(recording.data, reference.rate / recording.rate)
@@ -115,7 +115,7 @@ def order_by_name(reference: "Recording", recording: "Recording") -> list[int] |
 
 
 def _split(path: Path, data: Any) -> list[Any]:
-    from ..engine.series import Series
+    from ..data.series import Series
 
     whole = Series(data, str(path), allow_complex=True)
     whole.refuse_transposed(suspect=True)

@@ -18,7 +18,7 @@ def _unpadded(path: Path, cases: "Recording") -> Any:
     """The cases without the gaps that pad the shorter ones to one length."""
     import numpy as np
 
-    from ..engine.series import gap_error
+    from ..data.series import gap_error
 
     if cases.data.ndim != 2 or not isinstance(cases.data, np.ndarray):
         return cases.data

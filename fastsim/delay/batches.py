@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.cases import is_array_of_series, is_uneven
+from ..data.cases import is_array_of_series, is_uneven
+from ..data.series import Series, copy_as_rows, is_stored
 from ..engine.pool import SERIAL, Pool
 from ..engine.scratch import Scratch
-from ..engine.series import Series, copy_as_rows, is_stored
 from . import estimator, methods
 from .options import Options
 from .pairs import ShortPairs, room

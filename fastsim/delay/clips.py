@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.series import Series
+from ..data.series import Series
 from .lag_range import LagRange
 from .proposal import PEAKS
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.series import RowSeries, Series
 from ..engine.pool import Pool
 from ..engine.scratch import Scratch
-from ..engine.series import RowSeries, Series
 from . import energy, methods
 from .lag_range import LagRange, new_curve, overlap
 from .long import LongPair, block_means

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.series import Series
 from ..engine import tiles
 from ..engine.pool import Pool, spans
 from ..engine.scratch import Scratch
-from ..engine.series import Series
 from . import blocks, cleaning, energy, fading, passes, proposal, spectra
 from .correlation import correlate
 from .lag_range import LagRange, all_lags, new_curve, overlap

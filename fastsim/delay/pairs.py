@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.series import Series
 from ..engine.scratch import Scratch
-from ..engine.series import Series
 from ..jit.lanes import LANES
 from . import blocks, cleaning, clips, fading, proposal, scoring, spectra
 from .lag_range import LagRange

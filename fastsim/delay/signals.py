@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.series import Series
 from ..engine import tiles
 from ..engine.pool import Pool, spans
 from ..engine.scratch import Scratch
-from ..engine.series import Series
 from . import cleaning, passes
 
 PIECE = 1 << 14

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.series import Series
 from ..engine.pool import SERIAL, Pool, spans
 from ..engine.scratch import Scratch
-from ..engine.series import Series
 from . import estimator
 from .batches import batch_size
 from .lag_range import LagRange, all_lags

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.series import Series, match_channels, result_type
 from . import checks, tiles
 from .pool import Pool, spans
 from .scratch import Scratch
-from .series import Series, match_channels, result_type
 
 Fill = Callable[[NDArray, NDArray, Scratch, NDArray], object]
 

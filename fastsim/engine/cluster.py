@@ -11,8 +11,8 @@ import dask.array
 import numpy as np
 from numpy.typing import NDArray
 
-from . import storage
-from .series import Series
+from ..data import storage
+from ..data.series import Series
 
 _FAN_IN = 8
 

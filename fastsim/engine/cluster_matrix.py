@@ -8,9 +8,10 @@ import dask.array
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data import storage
+from ..data.cases import Cases
 from ..jit.nearest import EMPTY
-from . import cluster, storage
-from .cases import Cases
+from . import cluster
 from .matrix import Best
 
 _CASES_A_CHUNK = 4096  # of a collection in memory that meets a Dask one

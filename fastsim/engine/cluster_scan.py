@@ -10,12 +10,12 @@ import dask.array
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.series import Series
 from ..jit import greedy
 from . import cluster, scan, tiles
 from .pool import SERIAL
 from .query import Query, Rule
 from .selection import Candidates, Selector, join
-from .series import Series
 
 
 def _tasks(function: Any, series: Series, lengths: Sequence[int]) -> list[tuple[Any, int]]:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.series import Series
 from ..jit import diagonals, sliding
 from ..jit.lanes import LANES, whole_lanes
 from . import tiles
 from .pool import Pool, checkpoint
 from .scratch import Scratch
-from .series import Series
 from .tiles import Tile
 
 _FIRST_ROUND, _LARGEST_ROUND = 8, 512  # blocks

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.cases import Cases
 from ..jit import nearest
 from ..jit.lanes import whole_lanes
 from . import tiles
-from .cases import Cases
 from .pool import Pool, checkpoint, spans
 from .scratch import Scratch
 

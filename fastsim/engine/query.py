@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.series import Series
 from . import checks, scan
 from .selection import Candidates, Selector
-from .series import Series
 
 
 class Rule(NamedTuple):

@@ -8,14 +8,14 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.series import Series
+from ..data.storage import shared_output
 from ..jit import brackets, samples
 from ..jit.brackets import HIGH, LOW
 from ..jit.lanes import LANES
 from .pool import Pool, checkpoint, spans
 from .scratch import Scratch
 from .selection import NO_CANDIDATES, Candidates, Selector
-from .series import Series
-from .storage import shared_output
 from .tiles import Tile
 
 _MANY_QUERIES = 32

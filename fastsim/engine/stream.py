@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.series import RowSeries, Series, as_channels, copy_as_rows
 from . import scan, tiles
 from .pool import Pool
 from .query import Query, Rule
 from .scratch import Scratch
 from .selection import Selector
-from .series import RowSeries, Series, as_channels, copy_as_rows
 from .tiles import Tile
 
 _MOST_TILES = 16  # in the buffer, so that a huge block needs no more memory than this

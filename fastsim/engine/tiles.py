@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.series import RowSeries, Series
 from ..jit import fft, overlap_save, samples, sliding
 from ..jit.lanes import LANES, whole_lanes
 from .scratch import Scratch
-from .series import RowSeries, Series
 
 TILE_LENGTH = 1 << 17
 """Samples in a tile, over all rows: few enough for the cache, and enough to hide Python's share."""

@@ -6,8 +6,8 @@ from tokenize import TokenError
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.recording import Recording, numbered
 from . import columns
-from .recording import Recording
 
 # A tall array that is wider than this may well be a collection, so it stays as it was stored.
 _MOST_CHANNELS = 16
@@ -29,7 +29,7 @@ def read(path: Path, column: columns.Columns) -> Recording:
         array = array[None]
     elif array.ndim == 2 and len(array) > array.shape[1]:
         array = array.T if column is not None or array.shape[1] <= _MOST_CHANNELS else array
-    names = columns.numbered(len(array))
+    names = numbered(len(array))
     chosen = columns.find(column, [names], range(len(array)))
     if len(chosen) == 1 and array.ndim == 2:
         array = array[chosen[0]]
@@ -48,7 +48,7 @@ def read_collection(
         array = array.T
     elif has_labels:
         array, labels = array[:, 1:], array[:, 0]
-    names = columns.numbered(len(array) if array.ndim > 1 else 1)
+    names = numbered(len(array) if array.ndim > 1 else 1)
     if column is not None:
         chosen = columns.find(column, [names], range(len(array)))
         array, names = array[chosen], tuple(names[index] for index in chosen)

@@ -7,9 +7,9 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
+from ..data.lazy import LazySeries
+from ..data.recording import Recording, numbered
 from . import columns
-from .lazy import LazySeries
-from .recording import Recording
 
 _FINER_THAN_FLOAT32 = ("PCM_32", "DOUBLE")
 _LONGEST_OGG_PAGE = 255 * 2048
@@ -67,7 +67,7 @@ def read(path: Path, column: columns.Columns) -> Recording:
             f"It is truncated: it ends at sample {info.frames}, and part is missing. "
             "Copy it again, or save what is there anew."
         )
-    names = columns.numbered(info.channels)
+    names = numbered(info.channels)
     chosen = columns.find(column, [names], range(info.channels))
     data = Audio(path.absolute(), chosen, info.frames, info.subtype)
     return Recording(data, float(info.samplerate), tuple(names[index] for index in chosen))

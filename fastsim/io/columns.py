@@ -18,10 +18,6 @@ class UnknownColumn(ValueError):
         self.choices = choices
 
 
-def numbered(count: int) -> tuple[str, ...]:
-    return tuple(map(str, range(count)))
-
-
 def listing(names: Sequence[str]) -> str:
     shown = ", ".join(map(repr, names[:_MOST_LISTED]))
     return shown + f" and {len(names) - _MOST_LISTED} more" * (len(names) > _MOST_LISTED)

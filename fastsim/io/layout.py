@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from .columns import numbered
+from ..data.recording import numbered
 
 Kind = Literal["number", "date", "text", "empty"]
 

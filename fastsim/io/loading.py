@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from ..data.recording import Recording
 from ..engine import checks
 from . import arrays, columns
-from .recording import Recording
 
 AUDIO = (".wav", ".wave", ".flac", ".ogg", ".oga", ".aif", ".aiff", ".w64", ".rf64", ".caf")
 Decimal = Literal[".", ","]

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ..data.recording import Recording, numbered
 from . import cells, clock, columns
 from .layout import Layout, inspect
-from .recording import Recording
 
 _LABEL_NAMES = ("label", "class", "target", "id", "name")
 _SHORTEST_CASE = 16
@@ -20,7 +20,7 @@ def read(path: Path, column: columns.Columns, decimal: str | None) -> Recording:
     if column is None and _is_ucr(path, layout):
         return by_rows(path, layout, labels=True)
     if column is None and len(layout.sample) == 1 < len(layout.kinds) and not layout.has_header:
-        return Recording(_lone_row(layout), None, columns.numbered(1))
+        return Recording(_lone_row(layout), None, numbered(1))
     return by_columns(path, layout, column)
 
 
@@ -123,4 +123,4 @@ def by_rows(path: Path, layout: Layout, labels: bool | None) -> Recording:
         text = frame[str(label)].str.strip_chars().fill_null("")
         whole = text.cast(pl.Float64, strict=False).to_numpy()
         names = whole.astype(int) if np.all(whole % 1 == 0) else text.to_numpy().astype(str)
-    return Recording(data, None, columns.numbered(len(data)), labels=names)
+    return Recording(data, None, numbered(len(data)), labels=names)

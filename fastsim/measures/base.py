@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.cases import Cases
+from ..data.series import result_type
 from ..engine import matrix, tiles
-from ..engine.cases import Cases
 from ..engine.pool import Pool, spans
 from ..engine.scratch import Scratch
-from ..engine.series import result_type
 from ..engine.tiles import Tile
 from ..jit import samples
 from ..jit.brackets import HIGH, LOW

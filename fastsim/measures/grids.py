@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.cases import Cases
 from ..engine import tiles
-from ..engine.cases import Cases
 from ..engine.matrix import Best
 from ..engine.scratch import Scratch
 from ..engine.writers import write_transposed

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..data.series import as_numbers
 from ..engine import checks
-from ..engine.series import as_numbers
 from ..jit import products, samples
 from ..jit.lanes import PANEL_LANES
 from .base import Layout, Measure, Reference

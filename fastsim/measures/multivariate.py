@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..data.series import as_numbers
 from ..engine import tiles
 from ..engine.scratch import Scratch
-from ..engine.series import as_numbers
 from ..engine.tiles import Tile
 from ..jit import eigen, matrix_norms, samples, sliding
 from ..jit.brackets import HIGH, LOW

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.cases import Cases
+from ..data.series import Series
 from ..engine import tiles
-from ..engine.cases import Cases
-from ..engine.series import Series
 from ..jit import samples
 from .base import Measure
 

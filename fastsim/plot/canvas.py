@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..data.series import Series
 from ..engine import checks
-from ..engine.series import Series
 from ..extras import extra
 from ..jit import samples
 

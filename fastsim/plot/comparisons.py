@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..engine.series import Series, as_numbers, check_type, is_stored, match_channels
+from ..data.series import Series, as_numbers, check_type, is_stored, match_channels
 from ..extras import extra
 from ..results import DelayMatrix, WarpingPath
 

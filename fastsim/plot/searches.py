@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..engine.series import Series, match_channels
+from ..data.series import Series, match_channels
 from ..extras import extra
 from ..results import Matches, MatrixProfile
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine.scratch import Scratch
 from ..jit import samples
 from . import storage
-from .scratch import Scratch
 
 _DOUBLE = np.dtype(np.float64)
 _MOST_CHANNELS_UNQUESTIONED = 16
@@ -168,7 +168,7 @@ class Series:
         """This series, ready to give a few short stretches without a computation for each."""
         if not self.is_lazy:
             return self
-        from . import cluster
+        from ..engine import cluster
 
         return cluster.holding(self, stretches)
 

@@ -1,0 +1,33 @@
+"""Samples with what is known about them: the one form that every file and labelled input takes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """The samples of a file, and what it says about them. Every call takes one for a series."""
+
+    data: Any = field(repr=False)
+    """`(time,)` or `(channels, time)`; of a collection, `(cases, time)`. Gaps are NaN."""
+    rate: float | None
+    """Samples a second, from the file's header or an evenly spaced time column."""
+    channels: tuple[str, ...]
+    """The name of each channel or case. One that has no name goes by its number."""
+    time: Any = field(default=None, repr=False)
+    """Each sample's time: dates, numbers in the file's own unit, or text that is no full date."""
+    labels: NDArray | None = field(default=None, repr=False)
+    """The class or name of each case of a collection."""
+    time_unit: float | None = field(default=None, repr=False)
+    """The seconds in one unit of times that are numbers, if that is known."""
+    ticks: NDArray | None = field(default=None, repr=False)
+    """Where `time` is text or objects: the same as NumPy dates or numbers, if they are certain."""
+    zone: str | None = field(default=None, repr=False)
+    """The time zone that the source stated. Its NumPy dates are then in UTC."""
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    """The names of channels that have none."""
+    return tuple(map(str, range(count)))
