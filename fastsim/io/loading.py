@@ -10,6 +10,7 @@ from typing import Literal
 from ..data.recording import Recording
 from ..engine import checks
 from . import arrays, columns
+from .options import Reading
 
 AUDIO = (".wav", ".wave", ".flac", ".ogg", ".oga", ".aif", ".aiff", ".w64", ".rf64", ".caf")
 Decimal = Literal[".", ","]
@@ -73,7 +74,7 @@ def load(
             return audio.read(path, column)
         from . import text
 
-        return text.read(path, column, decimal)
+        return text.read(path, Reading(column, decimal))
 
 
 def load_collection(
@@ -120,10 +121,6 @@ def load_collection(
     with _reading(path, decimal) as path:
         if path.suffix.lower() == ".npy":
             return arrays.read_collection(path, by == "columns", bool(labels), column)
-        from . import layout, text
+        from . import text
 
-        table = layout.inspect(path, decimal)
-        is_tall = table.has_header and not labels
-        if by == "columns" or column is not None or (by is None and is_tall):
-            return text.by_columns(path, table, column)
-        return text.by_rows(path, table, labels)
+        return text.read_collection(path, Reading(column, decimal), by, labels)

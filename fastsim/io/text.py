@@ -10,13 +10,22 @@ from numpy.typing import NDArray
 from ..data.recording import Recording, numbered
 from . import cells, clock, columns
 from .layout import Layout, inspect
+from .options import Reading
 
 _LABEL_NAMES = ("label", "class", "target", "id", "name")
 _SHORTEST_CASE = 16
 
 
-def read(path: Path, column: columns.Columns, decimal: str | None) -> Recording:
-    layout = inspect(path, decimal)
+def read_collection(path: Path, reading: Reading, by: str | None, labels: bool | None) -> Recording:
+    table = inspect(path, reading.decimal)
+    is_tall = table.has_header and not labels
+    if by == "columns" or reading.column is not None or (by is None and is_tall):
+        return by_columns(path, table, reading.column)
+    return by_rows(path, table, labels)
+
+
+def read(path: Path, reading: Reading) -> Recording:
+    layout, column = inspect(path, reading.decimal), reading.column
     if column is None and _is_ucr(path, layout):
         return by_rows(path, layout, labels=True)
     if column is None and len(layout.sample) == 1 < len(layout.kinds) and not layout.has_header:
