@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .storage import in_full
+
 _CHUNK = 1 << 16
 
 
@@ -24,10 +26,7 @@ class LazySeries(abc.ABC):
         """All channels from `start` to `stop`, which lie within the series."""
 
     def __getitem__(self, index: Any) -> NDArray:
-        index = list(index) if isinstance(index, tuple) else [index]
-        at = next((at for at, part in enumerate(index) if part is ...), len(index))
-        index[at : at + 1] = [slice(None)] * (self.ndim - len(index) + (at < len(index)))
-        *channels, time = index
+        *channels, time = in_full(index, self.ndim)
         wanted = range(self.shape[-1])[time]
         if isinstance(wanted, int):
             return self._read(wanted, wanted + 1)[(*channels, 0)]

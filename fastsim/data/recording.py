@@ -1,8 +1,9 @@
 """Samples with what is known about them: the one form that every file and labelled input takes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 
@@ -26,6 +27,11 @@ class Recording:
     """Where `time` is text or objects: the same as NumPy dates or numbers, if they are certain."""
     zone: str | None = field(default=None, repr=False)
     """The time zone that the source stated. Its NumPy dates are then in UTC."""
+
+    def squeezed(self) -> "Recording":
+        """The same, with a lone channel in memory as `(time,)`."""
+        is_lone = isinstance(self.data, np.ndarray) and self.data.shape[:-1] == (1,)
+        return replace(self, data=self.data[0]) if is_lone else self
 
 
 def numbered(count: int) -> tuple[str, ...]:

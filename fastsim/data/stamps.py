@@ -13,8 +13,15 @@ class EvenTimes:
 
     dtype, ndim = np.dtype("datetime64[ns]"), 1
 
-    def __init__(self, start: np.datetime64, rate: float, length: int) -> None:
+    def __init__(
+        self, start: np.datetime64, rate: float, length: int, skews: dict[str, float] | None = None
+    ) -> None:
         self.start, self.rate, self.shape = start.astype(self.dtype), rate, (length,)
+        self._skews = skews or {}  # the fraction of a step by which each named channel is later
+
+    def of_channel(self, name: str) -> "EvenTimes":
+        skew = np.timedelta64(round(self._skews.get(name, 0) * 1e9 / self.rate), "ns")
+        return EvenTimes(self.start + skew, self.rate, len(self))
 
     def __len__(self) -> int:
         return self.shape[0]

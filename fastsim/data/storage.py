@@ -110,26 +110,81 @@ def check_sizes_known(shape: tuple[int, ...], name: str) -> None:
         raise ValueError(f"{name} has chunks of unknown size. Call its compute_chunk_sizes().")
 
 
-class Transposed:
-    """A time-first array, such as an HDF5 data set, seen as `(channels, time)`."""
+def in_full(index: Any, ndim: int) -> list[Any]:
+    """An index of integers, slices and an ellipsis, with one entry for each axis."""
+    parts = list(index) if isinstance(index, tuple) else [index]
+    at = next((at for at, part in enumerate(parts) if part is ...), len(parts))
+    parts[at : at + 1] = [slice(None)] * (ndim - len(parts) + (at < len(parts)))
+    return parts
 
-    def __init__(self, data: Any) -> None:
-        self._data, self.shape, self.dtype = data, tuple(data.shape)[::-1], data.dtype
-        self.chunks = (getattr(data, "chunks", None) or ())[::-1]
 
-    def __getitem__(self, index: tuple) -> NDArray:
-        return np.asanyarray(self._data[index[::-1]]).T
+class Turned:
+    """A stored array, such as an HDF5 data set, seen with its axes in another order."""
+
+    def __init__(self, data: Any, axes: Sequence[int]) -> None:
+        self._data, self._axes, self.dtype, self.ndim = data, list(axes), data.dtype, len(axes)
+        self.shape = tuple(data.shape[axis] for axis in axes)
+        chunks = getattr(data, "chunks", None) or getattr(data, "encoding", {}).get("chunksizes")
+        self.chunks = tuple(chunks[axis] for axis in axes) if chunks else ()
+
+    def __getitem__(self, index: Any) -> NDArray:
+        parts = dict(zip(self._axes, in_full(index, self.ndim), strict=True))
+        block = np.asanyarray(self._data[tuple(parts[axis] for axis in range(self.ndim))])
+        kept = [axis for axis in self._axes if not isinstance(parts[axis], int | np.integer)]
+        return block.transpose([sorted(kept).index(axis) for axis in kept])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
+        return np.asarray(self[...], dtype)
 
 
 def transposed(data: Any) -> Any:
-    """A `(time, channels)` array as `(channels, time)`, without reading it.
+    """A time-first series or collection with time last, without reading it.
 
-    HDF5 data sets and Zarr arrays have no `.T`. This stands in for it in the calls that take a
-    long series.
+    `(time, channels)` becomes `(channels, time)`, and `(cases, time, channels)` becomes
+    `(cases, channels, time)`, as does each series of a list. It serves HDF5 data sets and Zarr
+    arrays too, which have no `.T`.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsim as fs
+    >>> fs.transposed(np.zeros((40, 100, 6))).shape
+    (40, 6, 100)
     """
+    if isinstance(data, list | tuple):
+        if all(hasattr(case, "shape") or np.ndim(case) == 2 for case in data):
+            return [transposed(c if hasattr(c, "shape") else np.asarray(c)) for c in data]
+        data = np.asarray(data)
     if not (hasattr(data, "shape") and hasattr(data, "__getitem__")):
         raise TypeError(f"data must be an array, not {data!r:.40}.")
-    return data.T if hasattr(data, "T") else Transposed(data) if len(data.shape) == 2 else data
+    if len(data.shape) < 2:
+        return data
+    axes = [*range(len(data.shape) - 2), len(data.shape) - 1, len(data.shape) - 2]
+    if isinstance(data, np.ndarray) or is_dask(data):
+        return data.transpose(axes)
+    return data.T if len(axes) == 2 and hasattr(data, "T") else Turned(data, axes)
+
+
+class Stacked:
+    """Stored series of one length, as the channels of one."""
+
+    def __init__(self, channels: Sequence[Any]) -> None:
+        self._channels, self.ndim = channels, 2
+        self.shape = len(channels), channels[0].shape[-1]
+        self.dtype = np.result_type(*(each.dtype for each in channels))
+        self.chunks = getattr(channels[0], "chunks", None)
+
+    def __getitem__(self, index: Any) -> NDArray:
+        rows, time = in_full(index, 2)
+        if not isinstance(rows, slice):
+            return np.asanyarray(self._channels[rows][time])
+        return _stack([np.asanyarray(each[time]) for each in self._channels[rows]])
+
+
+def _stack(rows: Sequence[NDArray]) -> NDArray:
+    return (np.ma.stack if any(map(np.ma.isMaskedArray, rows)) else np.stack)(rows)
 
 
 class Held:
