@@ -82,7 +82,7 @@ def test_a_table_reads_the_same_however_it_was_saved(save, way):
     ("text", "expected"),
     [
         ("1\n\n3\n\n\n", [1, NAN, 3]),
-        ("level\n\n2\n3\n", [NAN, 2, 3]),
+        ("level\n\n2\n\n3\n", [2, NAN, 3]),
         ('level\n1\n""\n3\n', [1, NAN, 3]),
         ("1\n#N/A\n# a remark\n3\n", [1, NAN, 3]),
         ("NA\n2\nnan\n4\n", [NAN, 2, NAN, 4]),
@@ -125,7 +125,7 @@ def test_what_comes_late_in_a_long_file_is_read_like_the_top(save):
         ("a\tb\n1,234\t2\n987\t4\n", "--decimal"),
         ("a,b\n1,5,2,5\n3,5,4,5\n", "header has 2 cells"),
         ("1 2 3\n4 6\n7 8 9\n1 1 1\n", "Line 2: a cell is missing"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode("utf-16-le"), "UTF-8"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_its_name_and_the_cause(save, content, cause):

@@ -4,80 +4,110 @@ A regular file is parsed straight into numbers. One with aligned columns, commen
 odd cells is first tidied as text, which is slower, but knows the line of any cell that is refused.
 """
 
-import mmap
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from .layout import ALIGNED, GAPS, ONE_COLUMN, SHEET_ERROR, Layout
+from .layout import (
+    ALIGNED,
+    GAPS,
+    ONE_COLUMN,
+    PLAIN,
+    SHEET_ERROR,
+    Layout,
+    column_kind,
+    decimal_mark,
+    kind,
+)
+from .options import MISSING_OPTION, SKIP_OPTION, Reading
+from .source import BINARY, Source
 
-_TAIL_BYTES = 1 << 16
-_SUMMARY = re.compile(rb'\s*"?(grand total|totals?|sum|mean|average)\b', re.I)
+Place = Callable[[int, str], str]
+"""Where the cell of this row and text is in the file, such as "Line 7"."""
+
+_LOOKED_AT = 200
+# A spreadsheet fills a cell that is too narrow with #, which is no comment but a lost value.
+_NO_COMMENT = rf"^\s*({SHEET_ERROR}|#{{3,}}\s*([,;\t|]|$))"
 
 
-def read(path: Path, layout: Layout, numbers: Sequence[int], texts: Sequence[int]) -> pl.DataFrame:
-    """Some columns, each named by its position. Empty cells are null."""
-    types = {str(at): pl.String for at in texts} | {str(at): pl.Float64 for at in numbers}
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        frame = _regular(path, content, layout, types)
-    return _tidied(path, layout, types) if frame is None else frame
+def is_comment(text: pl.Series) -> pl.Series:
+    return (text.str.contains(r"^\s*#") & ~text.str.contains(_NO_COMMENT)).fill_null(False)
 
 
 def _blanks(layout: Layout) -> str:
-    return " \t\r\n" + layout.separator
+    return " \t\r\n\x1a" + layout.separator
 
 
-def _regular(path: Path, content: mmap.mmap, layout: Layout, types: dict) -> pl.DataFrame | None:
-    """The columns, or None if the file needs tidying."""
-    tail = content[-_TAIL_BYTES:]
-    body = tail.rstrip(_blanks(layout).encode())
-    last_line = body.rpartition(b"\n")[2]
-    if _SUMMARY.match(last_line):
-        shown = last_line.decode(errors="replace")
-        raise ValueError(f"The last row is a summary, not a sample: {shown!r:.60}. Remove it.")
-    start = 0
-    for _ in range(layout.skipped):
-        start = content.find(b"\n", start) + 1
-    if layout.separator == ALIGNED or not layout.plain_line_ends or content.find(b"#", start) >= 0:
+def _marks(reading: Reading) -> list[str]:
+    return [*GAPS, *map(str, reading.marks)]
+
+
+def _sampled(layout: Layout, numbers: Sequence[int]) -> list[str]:
+    return [row[at] for row in layout.sample for at in numbers if kind(row[at]) == "number"]
+
+
+def regular(
+    source: Source, layout: Layout, reading: Reading, numbers: Sequence[int], texts: Sequence[int]
+) -> pl.DataFrame | None:
+    """Some columns, each named by its position, or None if the file needs tidying.
+
+    The first column is always among them, since a comment or a row of totals shows there.
+    """
+    if layout.separator == ALIGNED:
         return None
-    schema = {str(at): types.get(str(at), pl.String) for at in range(len(layout.kinds))}
-    try:
-        scan = pl.scan_csv(
-            path.absolute(),
-            glob=False,
-            has_header=False,
-            skip_lines=layout.skipped,
-            separator=layout.separator,
-            decimal_comma=layout.decimal_comma,
-            schema=schema,
-            null_values=list(GAPS),
-            encoding="utf8-lossy",
-        )
-        frame = scan.select(list(types)).collect()
-    except pl.exceptions.PolarsError:
-        return None
-    empty_rows = tail[len(body) :].removesuffix(b"\n").count(b"\n")
-    frame = frame.head(frame.height - empty_rows)
-    # Polars reads a blank line as a row of empty cells, which it is only in a one-column file.
-    has_gaps = all(column.null_count() for column in frame if column.dtype == pl.Float64)
-    if layout.separator != ONE_COLUMN and has_gaps:
-        end = len(content) - len(tail) + len(body)
-        if re.compile(rb"\n *\r?\n").search(content, max(start - 1, 0), end):
+    mark = reading.decimal or decimal_mark(_sampled(layout, numbers), layout.separator)
+    # Among whole numbers and semicolons, a later 1.000 needs a closer look.
+    number = pl.Int64 if mark is None and layout.separator == ";" else pl.Float64
+    schema = {str(at): pl.String() for at in range(len(layout.kinds))}
+    schema |= {str(at): number() for at in numbers}  # type: ignore[misc]
+    wanted = list(dict.fromkeys(map(str, [0, *numbers, *texts])))
+
+    def parse(gaps: list[str] | None) -> pl.DataFrame | None:
+        try:
+            return (
+                pl.scan_csv(
+                    source.for_polars(),
+                    glob=False,
+                    has_header=False,
+                    skip_lines=layout.start,
+                    separator=layout.separator,
+                    decimal_comma=mark == ",",
+                    schema=schema,
+                    null_values=gaps,
+                    encoding="utf8-lossy",
+                )
+                .select(wanted)
+                .collect()
+            )
+        except (pl.exceptions.PolarsError, OSError):
             return None
-    return frame
+
+    if (frame := parse(_marks(reading))) is None:
+        return None
+    if frame["0"].dtype == pl.String and frame["0"].str.contains("#", literal=True).any():
+        return None
+    if all(frame.null_count().row(0)):
+        # Polars reads a blank line as a row of empty cells, which it is only in a one-column file.
+        tail = source.tail()
+        ending = tail[len(tail.rstrip(_blanks(layout))) :]
+        frame = frame.head(frame.height - ending.removesuffix("\n").count("\n"))
+        is_empty = frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+        if is_empty and layout.separator != ONE_COLUMN:
+            body = source.text.split("\n", layout.start)[-1].rstrip(_blanks(layout))
+            if re.search(r"\n *\r?\n", "\n" + body):
+                return None
+    return frame.cast({pl.Int64: pl.Float64}) if number == pl.Int64 else frame
 
 
-def _lines(path: Path, layout: Layout) -> pl.DataFrame:
+def _lines(source: Source, layout: Layout) -> pl.DataFrame:
     """The `text` and the `line` number of each row of data."""
-    whole = pl.Series("text", [path.read_bytes().decode("utf-8-sig", errors="replace")])
+    if "\0" in source.text.rstrip("\0"):
+        raise ValueError(BINARY)
+    whole = pl.Series("text", [source.text])
     whole = whole.str.replace_all(r"\r*\n|\r", "\n").str.strip_chars_end(_blanks(layout))
-    lines = whole.str.split("\n")[0].to_frame("text").with_row_index("line", 1)[layout.skipped :]
-    text = pl.col("text")
-    # A spreadsheet fills a cell that is too narrow with #, which is no comment but a lost value.
-    is_cell = text.str.contains(rf"^\s*({SHEET_ERROR}|#{{3,}}\s*([,;\t|]|$))")
-    lines = lines.filter(~text.str.contains(r"^\s*#") | is_cell)
+    lines = whole.str.split("\n")[0].to_frame("text").with_row_index("line", 1)[layout.start :]
+    lines, text = lines.filter(~is_comment(lines["text"])), pl.col("text")
     if layout.separator != ONE_COLUMN:
         lines = lines.filter(text.str.strip_chars(" ") != "")
     if layout.separator == ALIGNED:
@@ -85,8 +115,17 @@ def _lines(path: Path, layout: Layout) -> pl.DataFrame:
     return lines.with_columns(text.str.replace_all(f'([{layout.separator}]) +"', '$1"'))
 
 
-def _tidied(path: Path, layout: Layout, types: dict) -> pl.DataFrame:
-    lines, width = _lines(path, layout), len(layout.kinds)
+def _refuse(is_bad: pl.Series, column: pl.Series, place: Place, problem: str) -> None:
+    if is_bad.any():
+        row = is_bad.arg_true()[0]
+        cell = column[row] or ""
+        problem = problem.replace("{cell}", f"{cell!r:.40}", 1)
+        raise ValueError(f"{place(row, cell)}: {problem}" + f" {SKIP_OPTION}" * (row < _LOOKED_AT))
+
+
+def tidied(source: Source, layout: Layout) -> tuple[pl.DataFrame, Place]:
+    """Every cell as text."""
+    lines, width = _lines(source, layout), len(layout.kinds)
     header = layout.separator.join(map(str, range(width + 1)))  # one more, to catch long rows
     try:
         cells = pl.read_csv(
@@ -98,30 +137,56 @@ def _tidied(path: Path, layout: Layout, types: dict) -> pl.DataFrame:
     except pl.exceptions.PolarsError as error:
         raise ValueError("It cannot be split into cells. Is a quotation mark unpaired?") from error
 
-    def refuse(is_bad: pl.Series, column: pl.Series, problem: str) -> None:
-        if is_bad.any():
-            row = is_bad.arg_true()[0]
-            cell = column[row] or ""
-            # A quoted line break above would put the cell on a later line than its row.
-            later = lines[row:].filter(pl.col("text").str.contains(cell, literal=True))
-            line = (later if later.height else lines[row:])["line"][0]
-            raise ValueError(f"Line {line}: " + problem.replace("{cell}", f"{cell!r:.40}", 1))
+    def place(row: int, cell: str) -> str:
+        # A quoted line break above would put the cell on a later line than its row.
+        later = lines[row:].filter(pl.col("text").str.contains(cell, literal=True))
+        return f"Line {(later if later.height else lines[row:])['line'][0]}"
 
     extra, last = cells[str(width)].str.strip_chars(), cells[str(width - 1)]
-    refuse(extra != "", extra, f"{{cell}} lies beyond the table's {width} column(s).")
+    _refuse(extra != "", extra, place, f"{{cell}} lies beyond the table's {width} column(s).")
     if layout.separator == ALIGNED:
-        refuse(last.is_null(), last, "a cell is missing, and blanks do not show which. Write nan.")
+        problem = "a cell is missing, and blanks do not show which. Write nan."
+        _refuse(last.is_null(), last, place, problem)
+    return cells, place
+
+
+def as_text(column: pl.Series, reading: Reading) -> pl.Series:
+    """Cells without the blanks and quotes around them. Gaps are null."""
+    text = column.str.strip_chars().str.strip_chars("'")
+    is_gap = text.is_in(["", *_marks(reading)]) | text.str.contains(f"^{SHEET_ERROR}$")
+    return text.scatter(is_gap.arg_true(), None)
+
+
+def is_tidy(text: pl.Series, layout: Layout) -> bool:
+    """Whether all cells are as long as the first one tidied: a quick sign that they need none."""
+    lengths = text.str.len_bytes()
+    return lengths.min() == lengths.max() == len(layout.sample[0][int(text.name)])
+
+
+def holds_numbers(text: pl.Series) -> bool:
+    """Whether a column that was empty at the top of the file holds samples, and not remarks."""
+    return column_kind(text.drop_nulls().head(_LOOKED_AT).to_list()) == "number"
+
+
+def as_numbers(texts: pl.DataFrame, layout: Layout, reading: Reading, place: Place) -> pl.DataFrame:
+    """Columns from `as_text` as numbers. Any other cell is refused."""
+    mark: str | None = reading.decimal
+    if not mark and texts.width:
+        cells = pl.concat(texts.get_columns())
+        cells = cells.filter(cells.str.contains(f"^{PLAIN}$"))
+        shown = [
+            cells.filter(cells.str.contains(each)).head(_LOOKED_AT)
+            for each in (",", r"\.", "^[^,.]*$")
+        ]
+        mark = decimal_mark(pl.concat(shown).to_list(), layout.separator)
     columns = []
-    for name, dtype in types.items():
-        column = text = cells[name].str.strip_chars()
-        is_gap = text.is_in(["", *GAPS]) | text.str.contains(f"^{SHEET_ERROR}$")
-        if dtype == pl.Float64:
-            column = column.str.replace("−", "-", literal=True)
-            if layout.decimal_comma:
-                column = column.str.replace(",", ".", literal=True)
-            column = column.cast(pl.Float64, strict=False)
-            where = f"in column {layout.headers[0][int(name)]!r}"
-            mend = "Correct it, or empty the cell to make it a gap."
-            refuse(column.is_null() & ~is_gap, text, f"{{cell}} {where} is not a number. {mend}")
-        columns.append(column.scatter(is_gap.arg_true(), None))
+    for text in texts:
+        column = text.str.replace("−", "-", literal=True)
+        if mark == ",":
+            column = column.str.replace(",", ".", literal=True)
+        column = column.cast(pl.Float64, strict=False)
+        where = f"in column {layout.headers[0][int(text.name)]!r}"
+        problem = f"{{cell}} {where} is not a number. {MISSING_OPTION}"
+        _refuse(column.is_null() & text.is_not_null(), text, place, problem)
+        columns.append(column)
     return pl.DataFrame(columns)

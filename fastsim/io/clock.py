@@ -1,230 +1,147 @@
-"""A table's time column, and the rate that it shows."""
+"""A table's time column, and the rate that it shows or that its settings state."""
 
-import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from .layout import Layout
+from ..data.recording import Recording
+from ..data.stamps import elapsed, even_rate, even_step
+from ..data.time_names import NamedTime, named_time, rises_evenly, seconds_in, words
+from .layout import PLAIN, Layout, numbers_in
 
-_SECONDS_IN = {
-    unit: seconds
-    for units, seconds in {
-        "ns nanoseconds": 1e-9,
-        "us µs μs micros microseconds": 1e-6,
-        "ms msec millis milliseconds": 1e-3,
-        "s sec secs second seconds": 1.0,
-        "min mins minutes": 60.0,
-        "h hr hours": 3600.0,
-        "d days": 86400.0,
-    }.items()
-    for unit in units.split()
-}
-_TIME = re.compile(r"(elapsed ?)?(date ?time|time ?stamp|time|date|epoch|elapsed|ts?)\b ?(.*)")
-_FOREIGN_TIME = re.compile(
-    r"(\w*zeit|zeitstempel|temps|tiempo|tempo|tijd|tid|aika|czas|čas|время|时间|時間|시간)\b ?(.*)"
+_COUNTER = re.compile(r"#|0|index|idx|row|n|no|frame|record|scan|seq(uence)?|samples?( n\w*)?")
+_SETTING = re.compile(
+    r"(?i)\b(?:sampl\w+[ _]?(?:(rate|freq\w*)|interval|period)|delta[ _]?[xt]|x?increment)"
+    rf"\s*(?:[(\[]([^)\]]+).)?[\s:=]+({PLAIN})\s*([^\W\d]+)?"
 )
-_OTHER_UNITS = {
-    **dict.fromkeys(("sekunden", "secondes", "segundos", "secondi"), 1.0),
-    **dict.fromkeys(("minuten", "minutos", "minuti"), 60.0),
-    **dict.fromkeys(("year", "jahr", "année", "año"), None),
+# The substitutions that turn a date into its format, with the day before the month.
+_FIELDS = {
+    r"^\d{4}([-/.])\d\d?\1\d\d?": r"%Y\1%m\1%d",
+    r"^\d{4}-\d\d$": "%Y-%m",
+    r"^\d\d?([-/.])\d\d?\1": r"%d\1%m\1",
+    r"^\d\d?([- ])[a-z]{3,9}\1": r"%d\1%B\1",
+    r"^[a-z]{3,9} \d\d?, ": "%B %d, ",
+    r"\d+:\d\d?:\d\d(\.\d+)?": "%H:%M:%S%.f",
+    r"(?<![-+\d])\d+:\d\d": "%H:%M",
+    r"%H(.*) [ap]m": r"%I\1 %p",
+    r"((%\.f|%M|%p) ?)(z|[-+]\d\d(:?\d\d)?)$": r"\1%#z",
+    r"\d{4}": "%Y",
+    r"\d\d": "%y",
 }
-_BRACKETED = re.compile(r"[(\[]\s*(\w+)\s*[)\]]$")
-_COUNTERS = ("index", "idx", "sample", "samples", "row", "n", "no", "frame")
-_DATES = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%b %d, %Y"),
-    *(
-        f"{day}{year}"
-        for day in ("%d/%m/", "%m/%d/", "%d.%m.", "%d-%m-", "%m-%d-", "%d %b ", "%d-%b-", "%d %B ")
-        for year in ("%Y", "%y")
-    ),
-)
-_TIMES = (" %H:%M:%S%.f", "T%H:%M:%S%.f", "", " %H:%M", "T%H:%M", " %I:%M:%S%.f %p", " %I:%M %p")
-_ZONED = ("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f UTC", "T%H:%M%#z", " %H:%M%#z")
-_SPREADSHEET_DAYS = 20_000, 80_000  # the years 1954 to 2119
-_DAY = 86400.0
 
 
-@dataclass(frozen=True)
-class Clock:
-    """The columns that tell the time: one of numbers, one of dates, or a date and a time of day."""
-
-    columns: list[int]
-    unit: float | None = None
-    """The seconds in one, for a column of numbers whose unit is known."""
-    is_named: bool = True
-
-
-def _words(name: str) -> str:
-    return " ".join(
-        re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name).casefold())
-    )
-
-
-def _steps(layout: Layout, column: int) -> NDArray:
-    return np.diff(layout.numbers(column))
+def stated_step(layout: Layout) -> float | None:
+    """The seconds between rows by a setting such as `Sample rate: 8 kHz`, or `Delta_X, 0.5`."""
+    lines = map(" ".join, (*layout.rows, *zip(*layout.headers, strict=True)))
+    for is_rate, before, text, after in (m.groups() for m in map(_SETTING.search, lines) if m):
+        value, unit = float(text.replace(",", ".")), before or after or ""
+        if is_rate and value > 0 and (hertz := re.match(r"([kMG]?)(?i:hz|sa)", unit)):
+            return 1 / (value * 1000.0 ** ("", "k", "M", "G").index(hertz[1]))
+        # A whole number without a unit may as well be minutes or milliseconds.
+        if not is_rate and value > 0 and (size := seconds_in(unit) if unit else not text.isdigit()):
+            return value * size
+    return None
 
 
 def is_counter(layout: Layout, column: int) -> bool:
     """Whether a column only labels the rows, as pandas' index does."""
-    name = layout.headers[0][column]
-    if column == 0 and (layout.has_index or _words(name) == "unnamed 0"):
+    names = [words(row[column]) or row[column] for row in layout.headers]
+    if column == 0 and (layout.has_index or names[0] == "unnamed 0"):
         return True
-    fits = _words(name) in _COUNTERS or (layout.has_header and column == 0 and name == "0")
-    return fits and bool(np.all(_steps(layout, column) == 1))
+    is_named = layout.has_header and any(map(_COUNTER.fullmatch, names))
+    return is_named and bool(
+        np.mean([True, *(np.diff(numbers_in(layout.sample, column)) == 1)]) > 0.9
+    )
 
 
-def _unit(layout: Layout, column: int, word: str, unit: str) -> float | None:
-    stated = [unit, *(_words(row[column]) for row in layout.headers[1:])]
-    if known := [_SECONDS_IN[each] for each in stated if each in _SECONDS_IN]:
-        return known[0]
-    first = abs(layout.numbers(column)[0])
-    if unit or word == "date" or _SPREADSHEET_DAYS[0] < first < _SPREADSHEET_DAYS[1]:
-        return None
-    # Unix times of our era tell their unit by their size.
-    return next((each for each in (1e-9, 1e-6, 1e-3) if 1e9 < first * each < 4e9), 1.0)
+def unit_of(layout: Layout, column: int) -> float | None:
+    """The seconds in one, by a column's name, a row of units, or a setting that gives its step."""
+    name, *units = (row[column] for row in layout.headers)
+    units += re.findall(r"[(\[_] ?([^\W_]+)\W*$", name)
+    step, stated = even_step(numbers_in(layout.sample, column)), stated_step(layout)
+    fallback = 1.0 if step and stated and abs(step / stated - 1) < 0.01 else None
+    return next(filter(None, map(seconds_in, units)), fallback)
 
 
-def _mostly_even(steps: NDArray) -> bool:
-    """Whether times rise evenly, but for a few missing rows."""
-    usual = np.median(steps)
-    return bool(steps.min() > 0 and np.mean(np.abs(steps - usual) < usual / 2) >= 0.9)
+def by_name(layout: Layout, column: int) -> NamedTime | None:
+    name, head = layout.headers[0][column], numbers_in(layout.sample, column)
+    return None if name.isdecimal() else named_time(name, head, unit_of(layout, column))
 
 
-def _by_steps(layout: Layout, numeric: list[int]) -> Clock | None:
-    """A first column that rises evenly, and is called time in another language or has its unit."""
-    column = next((at for at in numeric if not is_counter(layout, at)), numeric[0])
-    name, values = layout.headers[0][column], np.array(layout.numbers(column))
-    if len(values) < 3 or not _mostly_even(np.diff(values)):
-        return None
-    if _words(name) in _OTHER_UNITS:
-        return Clock([column], _OTHER_UNITS[_words(name)])
-    if match := _FOREIGN_TIME.fullmatch(_words(name)):
-        return Clock([column], _unit(layout, column, match[1], match[2].removeprefix("in ")))
-    if (match := _BRACKETED.search(name)) and match[1] in _SECONDS_IN:
-        return Clock([column], _SECONDS_IN[match[1]], is_named=False)
-    return None
+def find(layout: Layout) -> list[int]:
+    """The columns that tell the time: one of numbers, one of dates, or a date and a time of day."""
+    if dates := [at for at, kind in enumerate(layout.kinds) if kind == "date"]:
+        days = [at for at in dates if not any(":" in row[at] for row in layout.sample)]
+        hours = [at for at in dates if any(re.match(r"\d+:", row[at]) for row in layout.sample)]
+        return [days[0], hours[0]] if days and hours else dates[:1]
+    numeric = [at for at, kind in enumerate(layout.kinds) if kind == "number"]
+    named = next(([at] for at in numeric if len(layout.kinds) > 1 and by_name(layout, at)), [])
+    if named or len(numeric) < 2:
+        return named
+    # Or the first column, if it rises evenly and has a unit of time or no name.
+    first = next((at for at in numeric if not is_counter(layout, at)), numeric[0])
+    values, index = numbers_in(layout.sample, first), np.diff(numbers_in(layout.sample, 0))
+    is_bare = not layout.has_header and len(values) > 7 and even_step(values)
+    if is_bare or (rises_evenly(values) and unit_of(layout, first)):
+        return [first]
+    return [0] if layout.has_index and np.all(index > 0) and np.any(index != 1) else []
 
 
-def find(layout: Layout) -> Clock | None:
-    if dates := [column for column, kind in enumerate(layout.kinds) if kind == "date"]:
-        has_time = {at: any(":" in row[at] for row in layout.sample) for at in dates}
-        days, times = ([at for at in dates if has_time[at] is wanted] for wanted in (False, True))
-        is_split = days and times and re.match(r"\d+:", layout.sample[0][times[0]])
-        return Clock([days[0], times[0]] if is_split else dates[:1])
-    numeric = [column for column, kind in enumerate(layout.kinds) if kind == "number"]
-    if len(layout.kinds) < 2:
-        return None
-    for column in numeric:
-        name = _words(layout.headers[0][column])
-        match = _TIME.fullmatch(f"time {name}" if name in _SECONDS_IN and len(name) > 1 else name)
-        if match and layout.headers[0][column].startswith("T") and match[2] == "t":
-            is_even = _step(np.array(layout.numbers(column)))
-            if match[3] not in _SECONDS_IN and (match[3] or not is_even):
-                continue  # a temperature
-        if match and len(steps := _steps(layout, column)) and steps.min() >= 0 < steps.max():
-            return Clock([column], _unit(layout, column, match[2], match[3].removeprefix("in ")))
-    if layout.has_header and len(numeric) > 1 and (clock := _by_steps(layout, numeric)):
-        return clock
-    if layout.has_index and numeric[:1] == [0] and len(numeric) > 1:
-        steps = _steps(layout, 0)
-        if len(steps) and steps.min() > 0 and steps.max() != 1:  # a time, or rows were dropped
-            return Clock([0], is_named=False)
-    is_table = not layout.has_header and len(numeric) > 1 and len(layout.sample) > 7
-    if is_table and _step(np.array(layout.numbers(0))):
-        return Clock([0], is_named=False)
-    return None
-
-
-def _step(times: NDArray) -> float | None:
-    """The time from one row to the next, if it is the same throughout but for jitter."""
-    rows = np.flatnonzero(~np.isnan(times)) if np.isnan(times).any() else None
-    steps = np.diff(times) if rows is None else np.diff(times[rows]) / np.diff(rows)
-    if not len(steps):
-        return None
-    first, last = (0, len(times) - 1) if rows is None else (rows[0], rows[-1])
-    step = (times[last] - times[first]) / (last - first)
-    probes = np.linspace(first, last, 1000).astype(int)
-    strays = np.nanmax(np.abs(times[probes] - times[first] - step * (probes - first))) > step
-    is_even = 0.5 * step < steps.min() and steps.max() < 1.5 * step and not strays
-    return float(step) if is_even else None
-
-
-def _parse(text: pl.Series, form: str) -> pl.Series:
-    dates = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    return dates.dt.replace_time_zone(None)
-
-
-def _reading(text: pl.Series, date: str) -> pl.Series | None:
-    """All of `text` with its dates in one form. The time of day may vary: midnight is left out."""
-    dates, rest = None, text.drop_nulls() if text.null_count() else text
-    if not len(rest) or ("%Y" in date) != bool(re.match(r"[^:]*\d{4}", rest[0])):
-        return None
+def _parse(text: pl.Series, month_first: bool = False) -> NDArray | None:
+    """All of `text` as dates in UTC. Its form may vary, as where midnight is left out."""
+    dates, rest = None, text.drop_nulls()
     while len(rest):
-        forms = (date + time for time in _TIMES + _ZONED)
-        form = next((form for form in forms if not _parse(rest[:1], form).null_count()), None)
-        if form is None:
+        form = rest[0]
+        for pattern, field in _FIELDS.items():
+            form = re.sub(pattern, field, form, count=1, flags=re.I)
+        form = re.sub("^%d([-/])%m", r"%m\1%d", form) if month_first else form
+        if not re.fullmatch(r"(%[.#]?\w|[-/.:, T])+(UTC)?", form):  # such as a zone's name
             return None
-        dates = _parse(text, form) if dates is None else dates.fill_null(_parse(text, form))
-        rest = text.filter(dates.is_null() & text.is_not_null())
-    return dates
+        parsed = pl.first().str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        more = text.to_frame().lazy().select(parsed).collect(engine="streaming").to_series()
+        dates, left = more if dates is None else dates.fill_null(more), len(rest)
+        if len(rest := text.filter(dates.is_null()).drop_nulls()) == left:
+            return None
+    return None if dates is None else dates.to_numpy()
 
 
-def _seconds(dates: NDArray) -> NDArray:
-    return (dates - dates[np.argmin(np.isnat(dates))]) / np.timedelta64(1, "s")
-
-
-def _dates(text: pl.Series) -> tuple[NDArray, NDArray | None]:
-    """The times to show, and the same in seconds. Dates that stay in doubt are kept as text."""
-    if re.fullmatch(r"\d+:\d\d", text.drop_nulls()[0]):  # hours, or minutes?
-        return text.to_numpy(), None
-    if re.match(r"\d+:", text.drop_nulls()[0]):
-        # A spreadsheet shows times with fractions as mm:ss.f, which start again every hour.
-        lacks_hours = re.fullmatch(r"\d+:\d\d[.,]\d+", text.drop_nulls()[0])
-        origin, cycle = ("1970-01-01 0:", 3600.0) if lacks_hours else ("1970-01-01 ", _DAY)
-        dates = _reading(origin + text.str.replace(",", "."), _DATES[0])
-        if dates is None:
-            return text.to_numpy(), None
-        seconds = _seconds(dates.to_numpy())
-        wraps = np.cumsum(np.diff(seconds, prepend=0) < -cycle / 2)
-        return text.to_numpy(), seconds + cycle * wraps
-    found = (dates.to_numpy() for form in _DATES if (dates := _reading(text, form)) is not None)
-    is_iso = re.match(r"\d{4}", text.drop_nulls()[0])
-    readings = list(itertools.islice(found, 1 if is_iso else 2))
-    if len(readings) == 2 and not np.array_equal(readings[0], readings[1], equal_nan=True):
-        # Day first or month first? The text is right either way, and a rate only if it is unique.
-        even = {step: seconds for seconds in map(_seconds, readings) if (step := _step(seconds))}
-        return text.to_numpy(), even.popitem()[1] if len(even) == 1 else None
-    if readings:
-        return readings[0], _seconds(readings[0])
-    if len(strangers := text.filter(text.str.contains(r"^\D+$"))):
-        raise ValueError(f"{strangers[0]!r:.40} in the time column is no date. Remove that row.")
-    return text.to_numpy(), None
-
-
-def read(clock: Clock, frame: pl.DataFrame) -> tuple[NDArray, float | None]:
-    """The time of each row, and the rate if they are evenly spaced in a known unit."""
-    first, *others = (frame[str(column)] for column in clock.columns)
-    if first.dtype == pl.String:
-        text = first.str.strip_chars()
-        time, counted = _dates(text + " " + others[0].str.strip_chars() if others else text)
-        unit: float | None = 1.0
-    else:
-        time = counted = first.to_numpy()
-        unit = clock.unit
-    step = None if counted is None or unit is None else _step(counted)
-    return time, float(f"{1 / (step * unit):.12g}") if step and unit else None
-
-
-def first_jump(times: NDArray) -> int | None:
-    """The first row whose time is out of step with the others', if the times are uneven."""
-    if times.dtype.kind == "M":
-        times = (times - times[0]) / np.timedelta64(1, "s")
-    if times.dtype.kind != "f" or len(times) < 3 or _step(times) or _step(times[::-1]):
+def _times_of_day(text: pl.Series, first: str) -> NDArray | None:
+    # A spreadsheet shows times with fractions as mm:ss.f, which start again every hour.
+    hour, cycle = ("0:", 3600) if re.fullmatch(r"\d+:\d\d[.,]\d+", first) else ("", 86400)
+    is_vague = re.fullmatch(r"\d+:\d\d", first)  # hours, or minutes?
+    if is_vague or (dates := _parse(f"1970-01-01 {hour}" + text)) is None:
         return None
-    steps = np.diff(times)
-    misses = np.nan_to_num(np.abs(steps - np.nanmedian(steps)))
-    return int(np.argmax(misses >= misses.max() / 2)) + 1
+    micros, is_known = dates.view(np.int64).copy(), ~np.isnat(dates)
+    micros[is_known] = np.unwrap(micros[is_known], period=cycle * 10**6)
+    return micros.view("timedelta64[us]")
+
+
+def _irregularity(dates: NDArray) -> float:
+    """The longest step over the usual one, and far more if the dates go both ways."""
+    steps = np.diff(elapsed(dates[~np.isnat(dates)], np.datetime64(0, "us")))
+    steps = steps[steps != 0] if steps.any() else np.ones(1)
+    return abs(steps).max() / np.median(abs(steps)) * (1e3 if steps.min() < 0 < steps.max() else 1)
+
+
+def dated(samples: Recording, text: pl.Series) -> Recording:
+    """With the times in `text`, which stay text where they are no full dates or leave a doubt."""
+    first = text.drop_nulls()[0]
+    exact = text.str.replace(",", ".") if re.search(r":\d\d,\d", first) else text
+    if offset := re.search(r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|([-+]\d\d):?(\d\d)?)$", first):
+        samples = replace(samples, zone=f"{offset[1]}:{offset[2] or '00'}" if offset[1] else "UTC")
+    is_clock = re.match(r"\d+:", first)
+    orders = (False, True) if re.match(r"\d\d?[-/]\d", first) else (False,)
+    tried = [_times_of_day(exact, first)] if is_clock else [_parse(exact, each) for each in orders]
+    found = [dates for dates in tried if dates is not None]
+    if found and not is_clock and (not found[1:] or found[0].tobytes() == found[1].tobytes()):
+        return replace(samples, rate=even_rate(found[0]), time=found[0])
+    if not found and len(strangers := text.filter(text.str.contains(r"^\D+$"))):
+        raise ValueError(f"{strangers[0]!r:.40} in the time column is no date. Remove that row.")
+    if len(found) == 2 and max(scores := list(map(_irregularity, found))) > 5 * min(scores):
+        found = [found[np.argmin(scores)]]
+    rates = set(map(even_rate, found)) - {None}
+    rate, ticks = rates.pop() if len(rates) == 1 else None, found[0] if len(found) == 1 else None
+    return replace(samples, rate=rate, time=text.to_numpy(), ticks=ticks)

@@ -23,8 +23,13 @@ def listing(names: Sequence[str]) -> str:
     return shown + f" and {len(names) - _MOST_LISTED} more" * (len(names) > _MOST_LISTED)
 
 
+def listed(value: object) -> list:
+    """One value, several or None, as a list."""
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
 def _folded(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(name.casefold().strip(" '\"").split())
 
 
 def _matches(wanted: str | int, headers: Sequence[Sequence[str]]) -> list[int]:
@@ -44,8 +49,8 @@ def find(column: Columns, headers: Sequence[Sequence[str]], choices: Sequence[in
     if column is None:
         return list(choices)
     positions = []
-    for wanted in column if isinstance(column, list | tuple) else [column]:
-        found = [index for index in _matches(wanted, headers) if index in choices]  # type: ignore[arg-type]
+    for wanted in listed(column):
+        found = [index for index in _matches(wanted, headers) if index in choices]
         if len(found) > 1:
             raise ValueError(f"Columns {found} are all called {wanted!r}. Choose by number.")
         if not found:

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal
 
-from .columns import Columns
+from .columns import Columns, listed
 
 Decimal = Literal[".", ","]
 Time = str | int | Sequence[str | int] | Literal[False] | None
 Missing = str | float | Sequence[str | float] | None
 
-
-def _listed(value: object) -> list:
-    return list(value) if isinstance(value, list | tuple) else [value]
+DECIMAL_OPTION = 'Say which with --decimal , or --decimal . (in Python, decimal=",").'
+HEADER_OPTION = "Say which with --header or --no-header (in Python, header=True or False)."
+SKIP_OPTION = "To pass over lines at the top, use --skip N (in Python, skip=N)."
+MISSING_OPTION = "If it marks a gap, use --missing VALUE (in Python, missing=VALUE)."
+TIME_OPTION = "Use --time NAME or --no-time (in Python, time=NAME or time=False)."
+NO_TABLE = "It holds no rows of numbers, and is in no other format that can be read."
 
 
 def _is(value: object, kind: type) -> bool:
@@ -36,9 +39,7 @@ class Reading:
     """The texts and numbers that mark a gap."""
 
     def __post_init__(self) -> None:
-        if self.column is not None and not all(
-            _is(each, Integral) for each in _listed(self.column)
-        ):
+        if not all(_is(each, Integral) for each in listed(self.column)):
             raise TypeError(
                 f"column must be a name, a number or a list of them, not {self.column!r:.40}."
             )
@@ -72,9 +73,9 @@ class Reading:
     @property
     def times(self) -> list[str | int]:
         """The columns that `time` names."""
-        return [] if self.time is None or self.time is False else _listed(self.time)
+        return [] if self.time is False else listed(self.time)
 
     @property
     def marks(self) -> list[str | float]:
         """`missing` as a list."""
-        return [] if self.missing is None else _listed(self.missing)
+        return listed(self.missing)

@@ -1,14 +1,125 @@
-"""Excel workbooks, read by calamine."""
+"""Excel workbooks, read by calamine. A sheet follows the rules of a text table."""
 
+import csv
+import io
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, timedelta
 from pathlib import Path
+from typing import Any
+
+import polars as pl
 
 from ..data.recording import Recording
+from ..extras import extra
+from . import cells, columns, tables
+from .layout import ONE_COLUMN, Layout, arrange
 from .options import Reading
+
+_HEAD_ROWS = 300
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+    return " ".join(str(cell).split())
+
+
+def _line(row: list) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(map(_text, row))
+    return line.getvalue()
+
+
+def _column(name: str, values: list, is_number: bool, is_date: bool) -> pl.Series:
+    """Numbers or dates if the cells hold nothing else, which is far quicker; or else text."""
+    types = set(map(type, values))
+    if str in types:
+        values = [None if value == "" else value for value in values]
+        types = set(map(type, values)) - {type(None)}
+    if is_number and types <= {float, int}:
+        return pl.Series(name, values, pl.Float64)
+    if is_date and all(issubclass(each, date) for each in types):
+        return pl.Series(name, values, pl.Datetime("us"), strict=False)
+    return pl.Series(name, [None if value is None else _text(value) for value in values], pl.String)
+
+
+def _sheet(path: Path, reading: Reading) -> tuple[Any, Reading]:
+    """The sheet that `column` names or the only filled one, and what is left of `column`."""
+    with extra("excel"):
+        import python_calamine as calamine
+
+    wanted = columns.listed(reading.column)
+    try:
+        with calamine.CalamineWorkbook.from_path(path) as book:
+            names = [
+                s.name for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet
+            ]
+            named = [
+                n
+                for n in names
+                if n.casefold()
+                in (str(each).casefold() for each in wanted if isinstance(each, str))
+            ]
+            sheets = [book.get_sheet_by_name(name) for name in named[:1] or names]
+    except calamine.CalamineError as error:
+        raise ValueError(f"This is no workbook that can be read: {error}") from error
+    filled = [sheet for sheet in sheets if sheet.start is not None]
+    if not filled:
+        raise ValueError("It holds no rows of numbers.")
+    if len(filled) > 1:
+        raise ValueError(
+            f"It has several sheets: {columns.listing([sheet.name for sheet in filled])}. "
+            'Name one with --column SHEET (in Python, column="SHEET", or ["SHEET", "NAME"]).'
+        )
+    if named:
+        wanted.remove(next(each for each in wanted if str(each).casefold() == named[0].casefold()))
+        reading = replace(reading, column=wanted or None)
+    return filled[0], reading
+
+
+def _table(path: Path, given: Reading) -> tables.Table:
+    sheet, reading = _sheet(path, given)
+    rows, top = sheet.to_python(), sheet.start[0]
+    separator = "," if sheet.width > 1 else ONE_COLUMN
+    skipped = max((reading.skip or 0) - top, 0)
+    head = enumerate(rows[skipped : skipped + _HEAD_ROWS], skipped)
+    lines = {at: _line(row) for at, row in head if row != [""]}
+    layout = arrange(lines, separator, reading)
+    if reading.column is None and sheet.name.casefold() in map(str.casefold, layout.headers[0]):
+        reading = given  # the name is a column's too
+
+    def fetch(
+        layout: Layout, numbers: Sequence[int], texts: Sequence[int]
+    ) -> tuple[pl.DataFrame, cells.Place]:
+        body = rows[layout.start :]
+        while body and not any(map(_text, body[-1])):
+            body.pop()
+        frame = pl.DataFrame(
+            [
+                _column(
+                    str(at),
+                    list(map(operator.itemgetter(at), body)),
+                    at in numbers,
+                    layout.kinds[at] == "date",
+                )
+                for at in {0, *numbers, *texts}
+            ]
+        ).with_row_index("row", top + layout.start + 1)
+        if frame["0"].dtype == pl.String:
+            frame = frame.filter(~cells.is_comment(frame["0"]))
+        return frame, lambda row, _: f"Row {frame['row'][row]}"
+
+    return tables.Table(path.name, layout, reading, fetch)
 
 
 def read(path: Path, reading: Reading) -> Recording:
-    raise ValueError("A workbook cannot be read. Save the sheet as CSV.")
+    return tables.read(_table(path, reading))
 
 
 def read_collection(path: Path, reading: Reading, by: str | None, labels: bool | None) -> Recording:
-    return read(path, reading)
+    return tables.read_collection(_table(path, reading), by, labels)
