@@ -9,6 +9,7 @@ del globals()["delay"]
 
 if TYPE_CHECKING:
     from .collection import distance, dtw_path, gram, neighbors, pairwise
+    from .data.objects import time_last
     from .data.storage import transposed
     from .energy import correlation, psi, similb, similb_kernel
     from .io import Recording, load
@@ -36,6 +37,7 @@ _PUBLIC = {
     "energy": "correlation psi similb similb_kernel",
     "results": "Delay DelayMatrix DelayPeaks Delays DelayTrack Match Matches MatrixProfile "
     "Neighbors WarpingPath WindowPairs",
+    "data.objects": "time_last",
     "data.storage": "transposed",
     "io": "Recording load",
     "selfjoin": "matrix_profile",

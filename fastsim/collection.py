@@ -1,6 +1,7 @@
 """Whole series against each other: one pair, all pairs, or each one's nearest.
 
 A collection is `(cases, time)`, `(cases, channels, time)` or a list of series, with no gaps.
+For the measures that take unequal lengths, NaN at the end of a case is padding.
 """
 
 import functools
@@ -11,7 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from .data import storage
 from .data.cases import Cases
-from .data.series import Series, match_channels, result_type
+from .data.numbers import result_type
+from .data.pairing import match_channels, refuse_all_transposed
+from .data.series import Series
 from .engine import checks, matrix, writers
 from .engine.pool import SERIAL, Pool
 from .measures.base import Layout, Measure
@@ -35,12 +38,15 @@ def _layout(metric: Metric, channels: int, parts: int, lengths: set[int]) -> Lay
 def _bind(
     X: Any, Y: Any, metric: Metric, normalize: bool, params: dict[str, Any]
 ) -> tuple[Cases, Cases, Measure]:
-    left = Cases(X, "X", allow_complex=metric.takes_complex)
-    right = left if Y is None else Cases(Y, "Y", allow_complex=metric.takes_complex)
+    allowed = {"allow_complex": metric.takes_complex, "padded": metric.takes_unequal}
+    left = Cases(X, "X", **allowed)
+    right = left if Y is None else Cases(Y, "Y", **allowed)
+    refuse_all_transposed(left, right)
     if left.channels != right.channels:
         raise ValueError(
             f"X has {left.channels} channel(s) but Y has {right.channels}. They must have the same."
         )
+    left.order_like(right)
     left.parts = right.parts = max(left.parts, right.parts)
     layout = _layout(metric, left.channels, left.parts, {*left.lengths, *right.lengths})
     return left, right, metric.bind(layout, normalize, params)
@@ -52,6 +58,7 @@ def _bind_pair(
     """The features of two series, each as a collection of one, and the measure."""
     first = Series(x, "x", allow_complex=metric.takes_complex)
     second = Series(y, "y", allow_complex=metric.takes_complex)
+    refuse_all_transposed(first, second)
     match_channels(first, second)
     layout = _layout(metric, first.channels, first.parts, {first.length, second.length})
     measure = metric.bind(layout, normalize, params)

@@ -10,7 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .data.series import Series, is_single
+from .data.numbers import is_single
+from .data.series import Series
 from .engine import checks
 from .engine.aligned import Pair
 from .engine.pool import Pool
@@ -32,9 +33,8 @@ def _signal(data: ArrayLike, name: str, analytic: bool) -> Series:
     if series.is_complex:
         raise ValueError(f"analytic=True needs real signals, but {name} is complex already.")
     series.refuse_transposed()
-    result = Series(
-        aligned.analytic_signal(series.read(0, series.length)), name, allow_complex=True
-    )
+    result = series.with_samples(aligned.analytic_signal(series.read(0, series.length)))
+    result.parts = 2
     if is_single(series.dtype):
         result.dtype = np.dtype(np.complex64)  # sets the result's type; the samples stay double
     return result

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from .collection import neighbors
 from .data.cases import Cases, is_array_of_series, is_uneven
-from .data.series import is_frame
+from .data.frames import is_table
+from .data.objects import is_labelled, time_last
 from .engine import checks
 from .extras import extra
 from .measures.table import find_metric
@@ -23,12 +24,15 @@ with extra("learn"):
         validate_data,
     )
 
+_CHECKED_AT_ONCE = 256  # cases
+
 
 def _is_irregular(X: Any) -> bool:
-    """Whether scikit-learn would refuse `X` or misread it: uneven lengths, frames or masks."""
+    """Whether scikit-learn would refuse `X` or misread it: uneven lengths, labels or masks."""
     if isinstance(X, list | tuple):
         return is_uneven(X) or any(map(np.ma.isMaskedArray, X))
-    return is_array_of_series(X) or (isinstance(X, np.ndarray) and np.ma.is_masked(X))
+    is_masked = isinstance(X, np.ndarray) and np.ma.is_masked(X)
+    return is_masked or is_array_of_series(X) or (is_labelled(X) and not is_table(X))
 
 
 class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
@@ -91,22 +95,29 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
         checks.count("n_neighbors", self.n_neighbors)
         if not isinstance(self.metric_params, dict | None):
             raise TypeError(f"metric_params must be a dict, not {self.metric_params!r:.60}.")
-        if _is_irregular(X):
-            cases = Cases(X, "X", allow_complex=False)
-            for case in range(cases.count):
-                cases.read(case, case + 1)  # raises at a gap
-            X, y = list(X), column_or_1d(y, warn=True)
-            check_consistent_length(X, y)
+        if is_irregular := _is_irregular(X):
+            y = column_or_1d(y, warn=True)
             for stale in ("n_features_in_", "feature_names_in_"):
                 self.__dict__.pop(stale, None)
         else:
-            X, y = validate_data(self, X, y, allow_nd=True)
+            X, y = validate_data(self, X, y, **self._array_rules())
         check_classification_targets(y)
+        cases = Cases(X, "X", allow_complex=False, padded=find_metric(self.metric).takes_unequal)
+        cases.refuse_transposed()
+        check_consistent_length(range(cases.count), y)
+        if is_irregular or cases.padded:
+            for _ in cases.batches(_CHECKED_AT_ONCE):
+                pass  # reading raises at a gap
         # One query now, so that a wrong option or a singular covariance fails here, not later.
-        self._nearest(X[:1], X, 1)
+        self._nearest(time_last(cases.excerpt(0, 1)), X, 1)
         self._series = X
         self.classes_, self._labels = np.unique(y, return_inverse=True)
         return self
+
+    def _array_rules(self) -> dict[str, Any]:
+        """For scikit-learn's checks. Where lengths may differ, NaN may be padding."""
+        may_pad = find_metric(self.metric).takes_unequal
+        return {"allow_nd": True, "ensure_all_finite": "allow-nan" if may_pad else True}
 
     def _nearest(self, X: Any, Y: Any, k: int) -> Neighbors:
         params = self.metric_params or {}
@@ -129,9 +140,9 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
             found = self._nearest(self._series, None, k)
         else:
             # scikit-learn would insist on the training length.
-            is_free = find_metric(self.metric).takes_unequal and not is_frame(X)
+            is_free = find_metric(self.metric).takes_unequal and not is_table(X)
             if not (_is_irregular(X) or is_free):
-                X = validate_data(self, X, reset=False, allow_nd=True)
+                X = validate_data(self, X, reset=False, **self._array_rules())
             found = self._nearest(X, self._series, k)
         return (found.distance, found.index) if return_distance else found.index
 

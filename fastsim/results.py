@@ -40,6 +40,8 @@ class Match:
     distance: float
     metric: str
     normalized: bool
+    time: Any = None
+    """The time stamp of `start`, if the series carries time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +53,15 @@ class Matches(Table):
     distance: NDArray
     metric: str
     normalized: bool
+    time: NDArray | None = None
+    """The time stamp of each `start`, if the series carries time."""
 
     def __getitem__(self, index: int | slice | NDArray) -> Any:
         start, stop, distance = self.start[index], self.stop[index], self.distance[index]
+        rest = self.metric, self.normalized, None if self.time is None else self.time[index]
         if np.ndim(start):
-            return Matches(start, stop, distance, self.metric, self.normalized)
-        return Match(int(start), int(stop), float(distance), self.metric, self.normalized)
+            return Matches(start, stop, distance, *rest)
+        return Match(int(start), int(stop), float(distance), *rest)
 
     def __iter__(self) -> Iterator[Match]:
         return (self[index] for index in range(len(self)))
@@ -133,6 +138,8 @@ class DelayTrack(Table):
     method: str
     period: NDArray | None = None
     """None if no window repeats, and else NaN for those that do not."""
+    time: NDArray | None = None
+    """The time stamp of each `center`, if x carries time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,6 +197,9 @@ class WindowPairs(Table):
     distance: NDArray
     metric: str
     normalized: bool
+    time: NDArray | None = None
+    """The time stamp of each `start`, if the series carries time."""
+    neighbor_time: NDArray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,6 +214,15 @@ class MatrixProfile(Table):
     normalized: bool
     _straight: tuple[NDArray, NDArray] | None = field(default=None, repr=False)
     """Which windows lie mostly in a straight run: of the series, and of the neighbours' series."""
+    _clocks: tuple[Any, Any] = field(default=(None, None), repr=False)
+
+    @functools.cached_property
+    def time(self) -> NDArray | None:
+        """The time stamp of each window's start, if the series carries time."""
+        return self._clocks[0] and self._clocks[0].at(slice(len(self.index)))
+
+    def columns(self) -> dict[str, NDArray]:
+        return super().columns() | ({} if self.time is None else {"time": self.time})
 
     def motifs(self, k: int = 1) -> WindowPairs:
         """Up to `k` closest pairs. No two of their windows overlap.
@@ -236,6 +255,6 @@ class MatrixProfile(Table):
             for marks, at in [(taken, start), (others, self.index[start])][: 1 + both]:
                 marks[max(at - self.window + 1, 0) : at + self.window] = True
         starts = np.array(picks, np.int64)
-        return WindowPairs(
-            starts, self.index[starts], self.distance[starts], self.metric, self.normalized
-        )
+        rows = starts, self.index[starts]
+        times = (clock and clock.at(at) for clock, at in zip(self._clocks, rows, strict=True))
+        return WindowPairs(*rows, self.distance[starts], self.metric, self.normalized, *times)

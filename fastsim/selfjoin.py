@@ -5,7 +5,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .data.series import Series, is_single, match_channels, result_type
+from .data.numbers import is_single, result_type
+from .data.objects import time_last
+from .data.pairing import match_channels
+from .data.series import Series
 from .engine import checks, tiles
 from .engine.join import Windows, nearest_windows
 from .engine.pool import Pool, spans
@@ -74,6 +77,7 @@ def matrix_profile(
     *,
     normalize: bool = True,
     exclusion: int | None = None,
+    clock: bool = True,
     workers: int | None = None,
     progress: bool = False,
 ) -> MatrixProfile:
@@ -92,6 +96,8 @@ def matrix_profile(
     exclusion
         Without `other`, windows up to this many samples away are no neighbours. The default is a
         quarter of the window, rounded up.
+    clock
+        If the series carry time, no window spans a hole in it, and results have `time`.
     workers
         How many threads to use. The default is all usable cores.
     progress
@@ -114,6 +120,7 @@ def matrix_profile(
     second = first if other is None else Series(other, "other")
     match_channels(first, second)
     for each in first, second:
+        each.heed_clock(clock)
         each.refuse_transposed(suspect=window > each.length)
         if window > each.length:
             raise ValueError(
@@ -142,12 +149,10 @@ def matrix_profile(
     )
 
     def distances_from(windows: Windows, start: int, target: Series) -> NDArray:
-        values = profile(
-            windows.rows[:, start : start + window],
-            target.data,
-            normalize=normalize,
-            workers=workers,
-        )
+        query, whole = windows.rows[:, start : start + window], time_last(target.data)
+        values = np.asarray(profile(query, whole, normalize=normalize, workers=workers))
+        if target.holes:
+            values[target.holes.spanned(window, len(values))] = np.inf
         if other is None:
             values[max(start - exclusion, 0) : start + exclusion + 1] = np.inf
         return values
@@ -177,4 +182,5 @@ def matrix_profile(
         "euclidean",
         normalize,
         straight,
+        (first.clock, second.clock),
     )

@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .data.series import Series, as_numbers, is_frame, match_channels, result_type
+from .data.arrivals import Arrivals
+from .data.cases import unwrap_cases
+from .data.numbers import result_type
+from .data.pairing import fitted_queries
+from .data.series import Series
 from .engine import checks, scan
 from .engine.pool import Pool
 from .engine.query import Query, Rule
-from .engine.stream import Stream, checked_blocks
+from .engine.stream import Stream
 from .measures.base import Layout, Measure
 from .measures.references import WindowReference
 from .measures.table import Metric, find_metric
@@ -18,13 +22,19 @@ from .results import Match, Matches
 
 
 def _prepare(
-    queries: dict[str, Any], series: Any, metric: Metric, normalize: bool, params: dict[str, Any]
+    queries: dict[str, Any],
+    series: Any,
+    metric: Metric,
+    normalize: bool,
+    clock: bool,
+    params: dict[str, Any],
 ) -> tuple[list[Query], Series]:
     patterns = [
         Series(data, name, allow_complex=metric.takes_complex) for name, data in queries.items()
     ]
     source = Series(series, "series", allow_complex=metric.takes_complex)
-    match_channels(*patterns, source)
+    patterns = fitted_queries(patterns, source)
+    source.heed_clock(clock)
     measures: dict[int, Measure] = {}
     prepared = []
     for pattern in patterns:
@@ -49,6 +59,7 @@ def profile(
     metric: str = "euclidean",
     *,
     normalize: bool = False,
+    clock: bool = True,
     out: NDArray | None = None,
     workers: int | None = None,
     progress: bool = False,
@@ -66,6 +77,9 @@ def profile(
         A name from the table of measures. `params` are its parameters, such as `p=3`.
     normalize
         Z-normalise the query and each window, channel by channel, so that only shape counts.
+    clock
+        If the series carries time, a window is a gap too when it spans a hole of more than a
+        tenth of the query, and more than four rows. False ignores the time stamps.
     out
         Where to put the result, such as a memory map.
     workers
@@ -86,7 +100,9 @@ def profile(
     [9.0, 7.0, 0.0, 11.0, 8.0]
     """
     pool = Pool(workers, progress)
-    [pattern], source = _prepare({"query": query}, series, find_metric(metric), normalize, params)
+    [pattern], source = _prepare(
+        {"query": query}, series, find_metric(metric), normalize, clock, params
+    )
     is_lazy = source.is_lazy
     if not (is_lazy and out is None):
         shape, instead = (
@@ -109,11 +125,12 @@ def _search(
     metric: str,
     choice: tuple[Any, Any, Any],
     normalize: bool,
+    clock: bool,
     pool: Pool,
     params: dict[str, Any],
 ) -> list[Matches]:
     row = find_metric(metric)
-    patterns, source = _prepare(queries, series, row, normalize, params)
+    patterns, source = _prepare(queries, series, row, normalize, clock, params)
     jobs = [(each, Rule.checked(*choice, each.length, each.measure.least)) for each in patterns]
     probes, selectors, results = [], [], []
     for pattern, rule in jobs:
@@ -130,7 +147,8 @@ def _search(
         selector.finish()
         picks = selector.take_picks()
         start, distance = pattern.matches(rule, picks.best_first())
-        results.append(Matches(start, start + pattern.length, distance, row.name, normalize))
+        stop, time = start + pattern.length, source.times(start)
+        results.append(Matches(start, stop, distance, row.name, normalize, time))
     return results
 
 
@@ -143,6 +161,7 @@ def search(
     max_distance: float | None = None,
     exclusion: int | None = None,
     normalize: bool = False,
+    clock: bool = True,
     workers: int | None = None,
     progress: bool = False,
     **params: Any,
@@ -174,7 +193,7 @@ def search(
     [2]
     """
     choice, pool = (k, max_distance, exclusion), Pool(workers, progress)
-    return _search({"query": query}, series, metric, choice, normalize, pool, params)[0]
+    return _search({"query": query}, series, metric, choice, normalize, clock, pool, params)[0]
 
 
 def search_many(
@@ -186,6 +205,7 @@ def search_many(
     max_distance: float | None = None,
     exclusion: int | None = None,
     normalize: bool = False,
+    clock: bool = True,
     workers: int | None = None,
     progress: bool = False,
     **params: Any,
@@ -200,14 +220,13 @@ def search_many(
     >>> [found.start.tolist() for found in fs.search_many([[3, 2], [5, 0, 2]], [4, 3, 2, 5, 0, 2])]
     [[1], [3]]
     """
-    if is_frame(queries):
-        queries = as_numbers(queries, "queries")
+    queries, _ = unwrap_cases(queries, "queries")
     listed = list(queries) if np.iterable(queries) else [queries]
     if any(map(np.isscalar, listed)):
         raise ValueError("queries must be a list of series. For one query, use search.")
     named = {f"queries[{index}]": query for index, query in enumerate(listed)}
     choice, pool = (k, max_distance, exclusion), Pool(workers, progress)
-    return _search(named, series, metric, choice, normalize, pool, params)
+    return _search(named, series, metric, choice, normalize, clock, pool, params)
 
 
 def watch(
@@ -218,6 +237,7 @@ def watch(
     max_distance: float,
     exclusion: int | None = None,
     normalize: bool = False,
+    clock: bool = True,
     workers: int | None = None,
     progress: bool = False,
     **params: Any,
@@ -241,6 +261,7 @@ def watch(
     """
     pool, row = Pool(workers, progress), find_metric(metric)
     pattern = Series(query, "query", allow_complex=row.takes_complex)
+    pattern.refuse_transposed()
     measure = row.bind(Layout(pattern.channels, pattern.length, pattern.parts), normalize, params)
     measure.require_fitted("watch")
     rule = Rule.checked(
@@ -257,20 +278,24 @@ def watch(
     ):
         raise TypeError(f"blocks must be an iterable of arrays, not {blocks!r:.40}.")
     rows, source = pattern.read_whole(), iter(blocks)
+    arrivals = Arrivals(pattern, checks.flag("clock", clock))
 
-    def run() -> Iterator[tuple[int, float]]:
+    def matches(picks: Iterable[tuple[int, float]]) -> Iterator[Match]:
+        for start, distance in picks:
+            stop, time = start + pattern.length, arrivals.time(start)
+            yield Match(start, stop, distance, row.name, normalize, time)
+
+    def run() -> Iterator[Match]:
         stream = None
         with pool.meter(None, "samples") as advance:
-            for block in checked_blocks(source, pattern):
+            for block in arrivals.checked(source):
                 if stream is None:
                     prepared = Query(measure, rows, result_type(pattern, block))
                     stream = Stream(prepared, rule, pattern.parts, block.shape[1], pool.quiet())
-                yield from stream.push(block)
+                yield from matches(stream.push(block, arrivals.holes))
+                arrivals.forget_before(stream.earliest_open)
                 advance(block.shape[1])
         if stream:
-            yield from stream.finish()
+            yield from matches(stream.finish())
 
-    return (
-        Match(start, start + pattern.length, distance, row.name, normalize)
-        for start, distance in run()
-    )
+    return run()

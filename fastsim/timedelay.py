@@ -6,23 +6,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .data.series import Series, match_channels, result_type
+from .data.numbers import result_type
+from .data.series import Series
 from .delay import batches, estimator, tracking
+from .delay.inputs import Batch, Gridded, OnePair, grouped, row_by_row, several, single_channel
 from .delay.lag_range import overlap
 from .delay.methods import RESULT
-from .delay.options import Method, Polarity, checked_options
+from .delay.options import Method, Polarity
 from .engine import checks
 from .engine.pool import Pool
 from .results import Delay, DelayMatrix, DelayPeaks, Delays, DelayTrack
 
 
-def _channels(**signals: Any) -> list[Series]:
-    series = [batches.single_channel(data, name) for name, data in signals.items()]
-    match_channels(*series)
-    return series
+def _pair(x: Any, y: Any, options: dict[str, Any]) -> OnePair:
+    return OnePair.of(single_channel(x, "x"), single_channel(y, "y"), **options)
 
 
-def _columns(results: NDArray, rate: float | None, dtype: type) -> dict[str, Any]:
+def _of_batches(some: list[Batch], pool: Pool) -> tuple[NDArray, NDArray | None, type]:
+    """The results of all pairs on their shared clocks, the rate of each, and their precision."""
+    count = sum(max(len(each.x.lengths), len(each.y.lengths)) for each in some)
+    results, rates = np.empty(count, RESULT), np.empty(count)
+    sides = [side for each in some for side in (each.x, each.y)]
+    for rows, x, y, options, offset, rate in some:
+        parts = 2 if any(side.dtype.kind == "c" for side in (x, y)) else 1
+        results[rows], rates[rows] = batches.of_pairs(x, y, parts, options, pool), rate
+        results["lag"][rows] += offset
+    return results, None if np.isnan(rates).all() else rates, result_type(*sides)
+
+
+def _columns(results: NDArray, rate: float | NDArray | None, dtype: type) -> dict[str, Any]:
     """The fields of a table of delays. Lags stay float64: they count samples."""
     lag = results["lag"].copy()
     return {
@@ -49,6 +61,7 @@ def delay(
     max_seconds: float | tuple[float, float] | None = None,
     band: tuple[float, float] | None = None,
     polarity: Polarity = "auto",
+    clock: bool = True,
     workers: int | None = None,
     progress: bool = False,
     **stencil: Any,
@@ -58,7 +71,8 @@ def delay(
     Parameters
     ----------
     x, y
-        Single channels of any lengths, real or complex. Gaps are skipped.
+        Single channels of any lengths, real or complex. Gaps are skipped. A stereo `Recording` is
+        mixed down.
     method
         `"coherence"` weights each frequency by how well the signals agree there. `"cc"` is plain
         correlation, and `"phat"` and `"scot"` whiten it. `"psi"` sums Ψ of the centred signals and
@@ -67,7 +81,8 @@ def delay(
         The largest lag to search, in samples, or a `(low, high)` pair. Memory then depends on it,
         and not on the signals' length.
     rate
-        Samples a second.
+        Samples a second. Time stamps or a `Recording` give it too, and `y` is then resampled to
+        the rate of `x`.
     max_seconds
         `max_lag` in seconds.
     band
@@ -76,6 +91,10 @@ def delay(
         The sign of the gain g. `"auto"` takes an inverted peak only if it beats the best positive
         one by more than noise would. For complex signals it allows any phase, and the curve is a
         magnitude.
+    clock
+        If both signals carry time, put them on one even grid with the step of `x`, where missing
+        rows are gaps, so that the delay is that on their shared clock. False lines up their first
+        samples.
     workers
         How many threads to use. The default is all usable cores.
     progress
@@ -94,23 +113,24 @@ def delay(
     >>> round(result.lag, 2), round(result.seconds, 3), result.found
     (40.0, 0.04, True)
     """
-    first, second = _channels(x=x, y=y)
-    options = checked_options(
-        first.parts == 2, method, max_lag, rate, max_seconds, band, polarity, **stencil
-    )
-    results, curve = estimator.delays(
-        first, second, options, Pool(workers, progress), with_curve=True
-    )
+    limits = {"max_lag": max_lag, "max_seconds": max_seconds, "band": band, "polarity": polarity}
+    pair = _pair(x, y, {"method": method, "rate": rate, "clock": clock} | limits | stencil)
+    return _delay(pair, Pool(workers, progress))
+
+
+def _delay(pair: OnePair, pool: Pool) -> Delay:
+    results, curve = estimator.delays(pair.x, pair.y, pair.options, pool, with_curve=True)
     lag, score, found, stderr, period = results[0].item()
+    lag += pair.offset
     return Delay(
         lag=lag,
-        seconds=None if rate is None else float(lag / rate),
+        seconds=None if pair.rate is None else float(lag / pair.rate),
         score=score,
         found=found,
         stderr=stderr,
-        method=method,
-        curve=curve.astype(result_type(first, second), copy=False),
-        _first_lag=options.searched(first.length, second.length).low,
+        method=pair.options.method,
+        curve=curve.astype(result_type(pair.x, pair.y), copy=False),
+        _first_lag=pair.first_lag,
         period=None if math.isnan(period) else period,
     )
 
@@ -140,18 +160,9 @@ def delay_pairs(
     >>> fs.delay_pairs(source[20:], [source[17:], source[5:]]).lag.round(1).tolist()
     [3.0, 15.0]
     """
-    sides = batches.Side.checked(X, "X"), batches.Side.checked(Y, "Y")
-    counts = [len(side.lengths) for side in sides]
-    if counts[0] != counts[1] and min(counts) > 1:
-        raise ValueError(
-            f"X has {counts[0]} rows and Y has {counts[1]}. They must have as many, or one must "
-            "be a single series. Time is the last axis."
-        )
-    is_complex = any(side.dtype.kind == "c" for side in sides)
-    settings = checked_options(is_complex, **options)
-    results = batches.of_pairs(*sides, 1 + is_complex, settings, Pool(workers, progress))
-    columns = _columns(results, options.get("rate"), result_type(*sides))
-    return Delays(**columns, method=settings.method)
+    some = row_by_row(X, Y, options)
+    columns = _columns(*_of_batches(some, Pool(workers, progress)))
+    return Delays(**columns, method=some[0].options.method)
 
 
 def delay_peaks(
@@ -180,23 +191,32 @@ def delay_peaks(
     >>> fs.delay_peaks(source[100:], source[90:-10] + 0.5 * source[:-100]).lag.round().tolist()
     [10.0, 100.0]
     """
-    first, second = _channels(x=x, y=y)
-    settings, dtype = checked_options(first.parts == 2, **options), result_type(first, second)
+    pair, pool = _pair(x, y, options), Pool(workers, progress)
     results, curve = estimator.delays(
-        first, second, settings, Pool(workers, progress), checks.count("k", k), with_curve=True
+        pair.x, pair.y, pair.options, pool, checks.count("k", k), with_curve=True
     )
+    results["lag"] += pair.offset
+    dtype = result_type(pair.x, pair.y)
     return DelayPeaks(
-        **_columns(results, options.get("rate"), dtype),
-        method=settings.method,
+        **_columns(results, pair.rate, dtype),
+        method=pair.options.method,
         curve=curve.astype(dtype, copy=False),
-        _first_lag=settings.searched(first.length, second.length).low,
+        _first_lag=pair.first_lag,
     )
 
 
-def align(x: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Any, Any, Delay]:
+def align(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    workers: int | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> tuple[Any, Any, Delay]:
     """`x` and `y` shifted by their delay, to the nearest sample, and cut to their overlap.
 
-    The options are `delay`'s. Arrays come back as views, in their own type.
+    The options are `delay`'s. Arrays come back as views, in their own type. Signals that carry
+    time come back as arrays on their shared grid, with NaN for missing rows.
 
     Returns
     -------
@@ -215,8 +235,8 @@ def align(x: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Any, Any, Delay]:
     >>> x.tolist(), y.tolist(), result.lag
     ([1, 4, 2, 7], [1, 4, 2, 7], 2.0)
     """
-    first, second = _channels(x=x, y=y)
-    result = delay(first.data, second.data, **options)
+    pair = _pair(x, y, options)
+    result = _delay(pair, Pool(workers, progress))
     if math.isnan(result.lag):
         raise ValueError("No delay between x and y was found: one of them is constant or all gaps.")
     if not result.found:
@@ -224,9 +244,9 @@ def align(x: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Any, Any, Delay]:
             f"No delay between x and y was found: the best lag, {result.lag:.1f}, could be chance, "
             "or another is about as good. Widen max_lag if it is set, or look at delay(x, y).curve."
         )
-    lag = round(result.lag)
-    start, stop = overlap(first, second, lag)
-    return first.data[..., start:stop], second.data[..., start + lag : stop + lag], result
+    lag = round(result.lag - pair.offset)
+    start, stop = overlap(pair.x, pair.y, lag)
+    return pair.x.data[..., start:stop], pair.y.data[..., start + lag : stop + lag], result
 
 
 def delay_matrix(
@@ -249,23 +269,22 @@ def delay_matrix(
     >>> fs.delay_matrix([source[9:], source[5:], source]).lag[0].round(1).tolist()
     [0.0, 4.0, 9.0]
     """
-    if not (isinstance(signals, list | tuple) and not any(map(np.isscalar, signals[:1]))):
-        whole = Series(signals, "signals", allow_complex=True)
-        whole.refuse_transposed(suspect=True)
-        signals = whole.split()
-    if len(signals) < 2:
-        raise ValueError(f"signals must hold at least two channels, not {len(signals)}.")
-    series = _channels(**{f"signals[{index}]": data for index, data in enumerate(signals)})
-    settings = checked_options(series[0].parts == 2, **options)
+    series = several(signals, "signals", options.get("clock", True))
+    if isinstance(series, Series):
+        series.refuse_transposed(suspect=True)
+        series = series.split()
+    if len(series) < 2:
+        raise ValueError(f"signals must hold at least two channels, not {len(series)}.")
+    placed, rate, settings = Gridded.of(series, **options)
     is_mirrored = not settings.limits or settings.limits.low == -settings.limits.high
     rows, columns = np.indices((len(series), len(series))).reshape(2, -1)
     if is_mirrored:
         rows, columns = np.triu_indices(len(series))
-    sides = (
-        batches.Side([series[i] for i in rows], "x"),
-        batches.Side([series[j] for j in columns], "y"),
-    )
-    found = batches.of_pairs(*sides, series[0].parts, settings, Pool(workers, progress))
+    pairs = [
+        OnePair.placed(placed[i], placed[j], rate, settings)
+        for i, j in zip(rows, columns, strict=True)
+    ]
+    found, _, dtype = _of_batches(list(grouped(pairs)), Pool(workers, progress))
     results = np.empty((len(series), len(series)), RESULT)
     if is_mirrored:
         results[columns, rows] = found
@@ -273,7 +292,7 @@ def delay_matrix(
     # Rounding aside, a signal's lag behind itself is 0.
     found["lag"][(rows == columns) & (np.abs(found["lag"]) < 0.5)] = 0
     results[rows, columns] = found
-    fields = _columns(results, options.get("rate"), result_type(*series))
+    fields = _columns(results, rate, dtype)
     return DelayMatrix(**_without_empty_period(fields), method=settings.method)
 
 
@@ -311,15 +330,18 @@ def track_delay(
     >>> fs.track_delay(source[10:], source, window=2000, max_lag=50).lag.round(1).tolist()
     [10.0, 10.0, 10.0]
     """
-    first, second = series = _channels(x=x, y=y)
-    settings, pool = checked_options(first.parts == 2, **options), Pool(workers, progress)
+    reference, pool = single_channel(x, "x"), Pool(workers, progress)
+    pair = OnePair.of(reference, single_channel(y, "y"), **options)
     window = checks.duration("window", window, 3)
     hop = window // 2 if hop is None else checks.duration("hop", hop)
-    if window > first.length:
-        raise ValueError(f"window={window} is longer than x, which has {first.length} samples.")
-    starts = np.arange(0, first.length - window + 1, hop)
-    results = tracking.track(first, second, starts, window, settings, pool)
-    fields = _without_empty_period(_columns(results, options.get("rate"), result_type(*series)))
+    if window > pair.x.length:
+        raise ValueError(f"window={window} is longer than x, which has {pair.x.length} samples.")
+    starts = np.arange(0, pair.x.length - window + 1, hop)
+    results = tracking.track(pair.x, pair.y, starts, window, pair.options, pool)
+    results["lag"] += pair.offset
+    fields = _without_empty_period(_columns(results, pair.rate, result_type(pair.x, pair.y)))
     center, found = starts + window // 2, fields["found"]
     drift_ppm = 1e6 * tracking.slope(center[found].astype(float), fields["lag"][found])
-    return DelayTrack(center, **fields, drift_ppm=drift_ppm, method=settings.method)
+    rows = pair.placed_x.rows(center)
+    time = reference.times(rows) if options.get("clock", True) else None
+    return DelayTrack(rows, **fields, drift_ppm=drift_ppm, method=pair.options.method, time=time)

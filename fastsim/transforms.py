@@ -6,7 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .data.series import as_numbers, copy_as_rows, gap_error, result_type
+from .data.cases import unwrap_cases
+from .data.numbers import as_numbers, copy_as_rows, gap_error, result_type
+from .data.series import refuse_time_first
 from .engine import checks, tiles
 from .engine.pool import Pool, spans
 from .engine.scratch import Scratch
@@ -108,7 +110,10 @@ def transform(
     if is_dft and not (isinstance(wavelet, str) and wavelet == "haar"):
         raise ValueError(f"wavelet={wavelet!r:.60} has no use in a DFT. Pass kind='dwt' with it.")
     apply = _dft if is_dft else _dwt(wavelet)
-    data = as_numbers(X, "X")
+    data, is_time_last = unwrap_cases(X, "X")
+    data = as_numbers(data, "X")
+    if data.ndim == 3 and not is_time_last:
+        refuse_time_first("X", *data.shape[1:])
     if data.dtype.kind == "c":
         raise TypeError("X is complex. Transform its real and its imaginary part one at a time.")
     if not 1 <= data.ndim <= 3:

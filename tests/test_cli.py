@@ -1,11 +1,9 @@
 """The command line prints right answers, writes files safely, and tells failures apart."""
 
 import csv
-import json
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,28 +11,18 @@ import soundfile
 from numpy.testing import assert_allclose
 from scipy.signal import resample_poly
 
-from fastsim.cli import main, report
+from fastsim.cli import report
 
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, 8000)
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(command):
     """Runs a command in a folder that holds a query, a logger's table and some audio."""
-    monkeypatch.chdir(tmp_path)
     np.savetxt("query.txt", NOISE[300:340])
     table = np.c_[5 + np.arange(1000) / 100, NOISE[:1000], NOISE[7:1007], NOISE[5000:6000]]
     np.savetxt("log.csv", table, delimiter=",", header="time,flow,early,=1+1", comments="")
     soundfile.write("stereo.wav", np.c_[NOISE[12:], NOISE[:-12]], 8000)
-
-    def command(line, *paths):
-        with pytest.raises(SystemExit) as stop:
-            main([*line.split(), *map(str, paths)])
-        out, err = capsys.readouterr()
-        parsed = json.loads(out, parse_constant=pytest.fail) if "--json" in line and out else None
-        rows = [row.split() for row in out.splitlines()]
-        return SimpleNamespace(code=stop.value.code, out=out, err=err, json=parsed, rows=rows)
-
     return command
 
 
@@ -352,13 +340,13 @@ def test_bench_times_each_job_on_a_file(run):
     assert run("bench query.txt").code == 2
 
 
-def test_delay_refuses_a_file_with_missing_rows(run):
+def test_similb_refuses_a_file_with_missing_rows(run):
     table = np.c_[np.arange(1000) / 100, NOISE[:1000]]
     for name, rows in ("a.csv", table), ("b.csv", np.delete(table, slice(100, 150), axis=0)):
         np.savetxt(name, rows, delimiter=",", header="time,level", comments="")
-    result = run("delay a.csv b.csv")
-    assert (result.code, "0.99 to 1.5" in result.err) == (2, True)
-    assert run("delay a.csv b.csv --rate 100").code == 0
+    result = run("similb a.csv b.csv")
+    assert (result.code, "b.csv are uneven" in result.err) == (2, True)
+    assert run("delay a.csv b.csv --json").json["lag"] == pytest.approx(0, abs=1e-3)
     assert run("delay a.csv b.csv --column level --column nope --rate 100").code == 2
 
 

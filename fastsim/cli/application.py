@@ -44,7 +44,7 @@ def _overview(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Find patterns, delays and similar series in CSV, text, .npy and audio files.
+    """Find patterns, delays and similar series in tables, arrays, sound and seismic files.
 
     \b
     Examples:

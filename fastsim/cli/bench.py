@@ -11,6 +11,7 @@ import fastsim as fs
 
 from . import inputs, options
 from .application import app, note
+from .files import Files, reads_files
 
 _QUERY, _CASES, _JOINED, _MAX_LAG = 256, 1000, 16_384, 1000
 _LEAST = 4 * _QUERY
@@ -68,6 +69,7 @@ def _best_seconds(call: Callable[[], Any]) -> float:
 
 
 @app.command()
+@reads_files(without=("rate",))
 def bench(
     file: Annotated[
         Path | None, Argument(metavar="FILE", help="A recording. The default is a random walk.")
@@ -75,10 +77,8 @@ def bench(
     samples: Annotated[
         int, Option(metavar="N", min=_LEAST, help="The most samples to use.")
     ] = 4_000_000,
-    column: Annotated[
-        str | None, Option(metavar="NAME", help="The column or channel, by name or number from 0.")
-    ] = None,
-    decimal: options.Decimal = None,
+    *,
+    files: Files,
     workers: options.Workers = None,
     json: options.Json = False,
     output: options.Output = None,
@@ -99,13 +99,12 @@ def bench(
 
     outputs = Outputs([file] if file else [], json, output, None)
     threads = Pool(workers).workers
-    if not file and (column or decimal):
-        raise ValueError("--column and --decimal say how to read FILE, but none is given.")
+    if not file and files != Files():
+        raise ValueError("--column and its like say how to read FILE, but none is given.")
     if file:
-        [recording] = inputs.read(
-            "subsequence", [file], [column] if column else None, None, decimal
-        )
-        inputs.require_one_channel(file, recording)
+        [recording] = inputs.read("subsequence", [file], files)
+        if recording.channels > 1:
+            raise inputs.ask_for_column(recording)
         series = np.asarray(recording.data[:samples])
         if series.dtype.kind == "c":
             raise ValueError(f"{file} is complex, and these jobs take real samples.")

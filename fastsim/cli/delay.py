@@ -1,8 +1,9 @@
 """`fastsim delay`."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -10,7 +11,11 @@ import fastsim as fs
 
 from . import inputs, options
 from .application import app, note, nothing_found, shows_progress
+from .files import Files, reads_files
 from .lag_limits import LagLimits
+
+if TYPE_CHECKING:
+    from ..data.series import Series
 
 
 def _check_form(
@@ -28,6 +33,21 @@ def _check_form(
         raise ValueError("--pairs needs two files. Without it, one file gives all of its pairs.")
 
 
+def _paired_names(x: "Series", y: "Series") -> list[Sequence[str]]:
+    """The channels of two files, in the order in which they meet."""
+    from ..data.pairing import order_by_name
+
+    if x.channels != y.channels and min(x.channels, y.channels) > 1:
+        raise ValueError(
+            f"{x.name} has {x.channels} columns and {y.name} has {y.channels}. --pairs needs as "
+            "many in each, or a single one in either. Choose with --column."
+        )
+    for each in x, y:
+        each.refuse_transposed(suspect=True)
+    order = x.channels == y.channels and order_by_name(x.names, y.names, y.name)
+    return [x.names, [y.names[at] for at in order] if order else y.names]
+
+
 def _note_repeats(periods: Any) -> None:
     if periods.size:
         spacing = " to ".join(dict.fromkeys(f"{v:.4g}" for v in (periods.min(), periods.max())))
@@ -35,6 +55,7 @@ def _note_repeats(periods: Any) -> None:
 
 
 @app.command()
+@reads_files()
 def delay(
     x: Annotated[Path, Argument(metavar="X", help="A signal, or alone a file of several.")],
     y: Annotated[Path | None, Argument(metavar="Y", help="The other signal.")] = None,
@@ -72,9 +93,9 @@ def delay(
             "--pairs", help="Compare each channel of X with the same one of Y, or one with all."
         ),
     ] = False,
-    column: options.Column = None,
-    rate: options.Rate = None,
-    decimal: options.Decimal = None,
+    clock: options.Clock = True,
+    *,
+    files: Files,
     params: options.Params = None,
     workers: options.Workers = None,
     json: options.Json = False,
@@ -83,8 +104,9 @@ def delay(
 ) -> None:
     """Estimate how much later Y is than X.
 
-    The lag is in samples of X. One file with two channels gives the second's delay behind the
-    first. With more it gives a matrix: each column's delay behind each row, and ? if not found.
+    The lag is in samples of X. Files with time stamps are put on one clock first. One file
+    with two channels gives the second's delay behind the first. With more it gives a matrix: each
+    column's delay behind each row, and ? if not found.
 
     \b
     Examples:
@@ -101,29 +123,31 @@ def delay(
     outputs, stencil = Outputs(paths, json, output, plot), options.parse_params(params)
     limits = LagLimits.checked(min_lag, max_lag, min_seconds, max_seconds)
     _check_form(bool(y), track, hop, peaks, pairs)
-    recordings = inputs.read(
-        "timedelay", paths, column, rate, decimal, one_each=bool(y) and not pairs
-    )
+    recordings = inputs.read("timedelay", paths, files, one_each=bool(y) and not pairs)
+    from ..data.timeline import shared_rate
+
+    first, last = recordings[0], recordings[-1]
+    signals: list[Any] = recordings
     if pairs:
-        signals, names = inputs.paired(paths, recordings)
-        later = signals[1][0]
+        names = _paired_names(first, last)
     else:
-        signals = inputs.signals(paths, recordings)
-        later = signals[1]
-    rate = recordings[0].rate or recordings[-1].rate
+        signals = inputs.signals(recordings, mixes_stereo=True)
+    inputs.note_resampling(first, last)
+    rate = files.rate or shared_rate(recordings, clock)
     if rate is None and (limits.in_seconds or band):
         raise ValueError(
             "--min-seconds, --max-seconds and --band need --rate: "
-            f"{x} has no rate, nor evenly spaced times."
+            f"{x} has no rate, nor times in a known unit."
         )
     settings: dict[str, Any] = dict(
         method=method,
         band=band,
         polarity=polarity,
-        rate=rate,
+        rate=files.rate,
+        clock=clock,
         workers=workers,
         progress=shows_progress(),
-        **limits.option(later.shape[-1], rate),
+        **limits.option(),
         **stencil,
     )
     result: Any
@@ -131,9 +155,9 @@ def delay(
     if len(signals) > 2:
         if track is not None or peaks is not None:
             form = "--peaks" if track is None else "--track"
-            raise ValueError(f"{form} takes two signals. {inputs.ask_for_column(x, recordings[0])}")
-        result, figure, style = fs.delay_matrix(recordings[0].data, **settings), "matrix", {}
-        outputs.deliver(reports.matrix(result, recordings[0].channels))
+            raise ValueError(f"{form} takes two signals. {inputs.ask_for_column(first)}")
+        result, figure, style = fs.delay_matrix(signals, **settings), "matrix", {}
+        outputs.deliver(reports.matrix(result, first.names))
         is_found = result.found.sum() > result.found.trace()
     elif pairs:
         result, figure = fs.delay_pairs(*signals, **settings), "pairs"
@@ -145,7 +169,7 @@ def delay(
         is_found = result.found.any()
     elif track is not None:
         result, figure = fs.track_delay(*signals, window=track, hop=hop, **settings), "track"
-        outputs.deliver(reports.track(result, recordings[0]))
+        outputs.deliver(reports.track(result, first))
         is_found = result.found.any()
         if not json and math.isfinite(result.drift_ppm):
             note(f"The lag drifts by {result.drift_ppm:z.2f} ppm.")

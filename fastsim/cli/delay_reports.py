@@ -9,7 +9,7 @@ from . import inputs
 from .report import Report, Table
 
 if TYPE_CHECKING:
-    from ..io import Recording
+    from ..data.series import Series
     from ..results import Delay, DelayMatrix, DelayPeaks, Delays, DelayTrack
 
 _FIELDS = "lag", "seconds", "score", "found", "stderr", "method"
@@ -44,9 +44,9 @@ def pairs(result: "Delays", x_names: Sequence[str], y_names: Sequence[str]) -> R
     return Report(table, {"pairs": table, "method": result.method})
 
 
-def track(result: "DelayTrack", clock: "Recording") -> Report:
+def track(result: "DelayTrack", clock: "Series") -> Report:
     when = inputs.times(clock, result.center, "center_")
-    table = Table({"center": result.center} | when | result.columns())
+    table = Table({"center": result.center} | when | inputs.untimed(result))
     return Report(table, {"track": table, "drift_ppm": result.drift_ppm, "method": result.method})
 
 

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+_BEYOND_ANY_SIGNAL = 10**12
+
 
 @dataclass(frozen=True)
 class LagLimits:
@@ -41,14 +43,9 @@ class LagLimits:
             raise ValueError(f"--min-{unit} {low} is above --max-{unit} {high}.")
         return cls(low, high, in_seconds)
 
-    def option(self, y_length: int, rate: float | None) -> dict[str, Any]:
-        """`max_lag` or `max_seconds`, for a later signal of `y_length` samples."""
-        unit = "seconds" if self.in_seconds else "lag"
+    def option(self) -> dict[str, Any]:
+        """`max_lag` or `max_seconds`."""
+        name = "max_seconds" if self.in_seconds else "max_lag"
         if self.low is None:
-            return {f"max_{unit}": self.high}
-        last = (y_length - 1) / rate if self.in_seconds and rate else y_length - 1
-        if self.low > last:
-            raise ValueError(
-                f"--min-{unit} {self.low} leaves no overlap: the largest lag is {last:.10g}."
-            )
-        return {f"max_{unit}": (self.low, last if self.high is None else self.high)}
+            return {name: self.high}
+        return {name: (self.low, _BEYOND_ANY_SIGNAL if self.high is None else self.high)}

@@ -9,9 +9,11 @@ import fastsim as fs
 
 from . import inputs, options
 from .application import app, nothing_found, shows_progress
+from .files import Files, reads_files
 
 
 @app.command()
+@reads_files()
 def motifs(
     series: Annotated[Path, Argument(metavar="SERIES", help="The recording to look through.")],
     window: Annotated[int, Option(metavar="M", help="The length of a pattern, in samples.")],
@@ -23,9 +25,9 @@ def motifs(
         int | None,
         Option(metavar="N", help="Skip neighbours up to N samples away. Default: M/4."),
     ] = None,
-    column: options.Column = None,
-    rate: options.Rate = None,
-    decimal: options.Decimal = None,
+    clock: options.Clock = True,
+    *,
+    files: Files,
     workers: options.Workers = None,
     json: options.Json = False,
     output: options.Output = None,
@@ -46,19 +48,21 @@ def motifs(
     from .report import Report, Table
 
     outputs = Outputs([series], json, output, plot)
-    [source] = inputs.read("selfjoin", [series], column, rate, decimal)
-    if not column:
-        inputs.require_one_channel(series, source)
+    [source] = inputs.read("selfjoin", [series], files)
+    if source.channels > 1 and not files.column:
+        raise inputs.ask_for_column(source)
+    inputs.note_reversed(source)
     result = fs.matrix_profile(
-        source.data,
+        source,
         window,
         normalize=normalize,
         exclusion=exclusion,
+        clock=clock,
         workers=workers,
         progress=shows_progress(),
     )
     closest, farthest = (
-        pairs.columns()
+        inputs.untimed(pairs)
         | inputs.times(source, pairs.start)
         | inputs.times(source, pairs.neighbor, "neighbor_")
         for pairs in (result.motifs(k), result.discords(k))

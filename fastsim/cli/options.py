@@ -15,15 +15,13 @@ Metric = Annotated[
     ),
 ]
 Normalize = Annotated[bool, Option("--normalize", help="Compare shapes, whatever level and scale.")]
-Column = Annotated[
-    list[str] | None,
-    Option(metavar="NAME", help="A column or channel, by name or number from 0. May be repeated."),
-]
-Decimal = Annotated[
-    str | None, Option(metavar="MARK", help="A table's decimal mark, . or , if it is in doubt.")
-]
-Rate = Annotated[
-    float | None, Option(metavar="HZ", help="Samples a second, in place of the files' own rates.")
+Clock = Annotated[
+    bool,
+    Option(
+        "--clock/--no-clock",
+        show_default=False,
+        help="--no-clock ignores time stamps, and takes the rows as they come.",
+    ),
 ]
 Params = Annotated[
     list[str] | None,
@@ -39,6 +37,7 @@ Output = Annotated[
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw a .png, .svg, .pdf or .jpg.")]
 
 _OPTIONS = {
+    "clock",
     "condensed",
     "out",
     "progress",

@@ -9,29 +9,28 @@ import fastsim as fs
 
 from . import inputs, options
 from .application import app, note, shows_progress
+from .files import Files, reads_files
 
 if TYPE_CHECKING:
     from ..io import Recording
 
 
-def _unpadded(path: Path, cases: "Recording") -> Any:
-    """The cases without the gaps that pad the shorter ones to one length."""
+def _refuse_gaps(path: Path, cases: "Recording") -> None:
+    """The library would give a case's number, where the file has a name for it."""
     import numpy as np
 
-    from ..data.series import gap_error
+    from ..data.numbers import gap_error
 
-    if cases.data.ndim != 2 or not isinstance(cases.data, np.ndarray):
-        return cases.data
-    is_padded = np.isnan(cases.data[:, -1]).any()
-    series = [case[: len(case) - np.argmin(np.isnan(case)[::-1])] for case in cases.data]
-    for name, case in zip(cases.channels, series, strict=True):
-        if not np.isfinite(case).all():
-            advice = "Fill it, or leave that series out."
-            raise gap_error(f"Series {name!r} of {path}", case[None], 1, advice)
-    return series if is_padded else cases.data
+    if cases.data.ndim == 2 and isinstance(cases.data, np.ndarray):
+        for name, case in zip(cases.channels, cases.data, strict=True):
+            unpadded = case[None, : len(case) - np.argmin(np.isnan(case)[::-1])]
+            if not np.isfinite(unpadded).all():
+                advice = "Fill it, or leave that series out."
+                raise gap_error(f"Series {name!r} of {path}", unpadded, 1, advice)
 
 
 @app.command()
+@reads_files(without=("rate",))
 def pairwise(
     collection: Annotated[Path, Argument(metavar="SET", help="A file of several series.")],
     metric: options.Metric = "euclidean",
@@ -47,8 +46,8 @@ def pairwise(
         bool | None,
         Option("--labels/--no-labels", help="Whether rows start with a label, if in doubt."),
     ] = None,
-    column: options.Column = None,
-    decimal: options.Decimal = None,
+    *,
+    files: Files,
     params: options.Params = None,
     workers: options.Workers = None,
     json: options.Json = False,
@@ -67,7 +66,7 @@ def pairwise(
     from .report import Report, Table
 
     outputs, settings = Outputs([collection], json, output, plot), options.parse_params(params)
-    reading: Any = {"by": by, "labels": labels, "column": column or None, "decimal": decimal}
+    reading: Any = {"by": by, "labels": labels, "column": files.column or None} | files.reading()
     cases = inputs.while_importing("collection", lambda: load_collection(collection, **reading))
     names, length = cases.channels, cases.data.shape[-1]
     if len(names) < 2 or length < 2:
@@ -77,8 +76,9 @@ def pairwise(
         )
     has_labels = cases.labels is not None
     note(f"{len(names)} series of {length} samples" + (", after a label." if has_labels else "."))
+    _refuse_gaps(collection, cases)
     matrix = fs.pairwise(
-        _unpadded(collection, cases),
+        fs.time_last(cases) if cases.labels is not None else cases,
         None,
         metric,
         normalize=normalize,

@@ -1,7 +1,7 @@
 """`fastsim search`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -9,25 +9,31 @@ import fastsim as fs
 
 from . import inputs, options
 from .application import app, note, nothing_found, shows_progress
+from .files import Files, reads_files
 
 if TYPE_CHECKING:
-    from ..io import Recording
+    from ..data.series import Series
 
 
-def _fitted(path: Path, query: "Recording", series: "Recording") -> Any:
-    """The query's samples, in the series' order of channels and, for audio, at its rate."""
-    import numpy as np
+def _fitted(query: "Series", series: "Series") -> "Series":
+    """The query as the library would search for it, with a note on what that takes."""
+    from ..data.pairing import fitted_queries, order_by_name, rates_differ
 
-    data = query.data
-    if query.time is None and series.time is None:
-        data = inputs.at_rate_of(series, path, query)
-    elif inputs.rates_differ(query, series):
+    is_named = query.channels < series.channels and order_by_name(query.names, series.names, "")
+    if query.channels != series.channels and not is_named:
+        raise inputs.ask_for_column(max(query, series, key=lambda each: each.channels))
+    for each in query, series:
+        inputs.note_reversed(each)
+    [fitted] = fitted_queries([query], series)
+    if fitted is not query:
+        inputs.note_resampling(series, query)
+    elif rates_differ(query, series):
         note(f"The query is at {query.rate:g} Hz, but the series at {series.rate:g} Hz.")
-    order = inputs.order_by_name(series, query)
-    return np.asarray(data) if order is None else np.asarray(data)[order]
+    return fitted
 
 
 @app.command()
+@reads_files()
 def search(
     query: Annotated[Path, Argument(metavar="QUERY", help="The pattern to find.")],
     series: Annotated[Path, Argument(metavar="SERIES", help="The recording to find it in.")],
@@ -44,9 +50,9 @@ def search(
         int | None,
         Option(metavar="N", help="The least samples between matches. Default: half the query."),
     ] = None,
-    column: options.Column = None,
-    rate: options.Rate = None,
-    decimal: options.Decimal = None,
+    clock: options.Clock = True,
+    *,
+    files: Files,
     params: options.Params = None,
     workers: options.Workers = None,
     json: options.Json = False,
@@ -65,31 +71,28 @@ def search(
     from .report import Report, Table
 
     outputs, settings = Outputs([query, series], json, output, plot), options.parse_params(params)
-    pattern, source = inputs.read("subsequence", [query, series], column, rate, decimal)
-    if len(pattern.channels) < len(source.channels):
-        raise inputs.ask_for_column(series, source)
-    if len(pattern.channels) > len(source.channels):
-        raise inputs.ask_for_column(query, pattern)
-    samples = _fitted(query, pattern, source)
+    pattern, source = inputs.read("subsequence", [query, series], files)
+    samples = _fitted(pattern, source)
     matches = fs.search(
         samples,
-        source.data,
+        source,
         metric,
         k=k,
         max_distance=max_distance,
         exclusion=exclusion,
         normalize=normalize,
+        clock=clock,
         workers=workers,
         progress=shows_progress(),
         **settings,
     )
-    table = Table(matches.columns() | inputs.times(source, matches.start))
+    table = Table(inputs.untimed(matches) | inputs.times(source, matches.start))
     outputs.deliver(Report(table, {"matches": table}))
     if plot:
         axes = fs.plot.panels(2 if len(matches) else 1)
-        fs.plot.matches(source.data, matches, rate=source.rate, ax=axes[0])
+        fs.plot.matches(source, matches, rate=source.rate, ax=axes[0])
         if len(matches):
-            fs.plot.overlay(samples, source.data, matches, rate=source.rate, ax=axes[1])
+            fs.plot.overlay(samples, source, matches, rate=source.rate, ax=axes[1])
         outputs.save(axes[0])
     if not len(matches):
         has_limit = max_distance is not None

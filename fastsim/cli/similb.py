@@ -10,9 +10,10 @@ import fastsim as fs
 
 from . import inputs, options
 from .application import app, note, nothing_found, shows_progress
+from .files import Files, reads_files
 
 if TYPE_CHECKING:
-    from ..io import Recording
+    from ..data.series import Series
 
 
 def _measures(x: Any, y: Any, params: dict[str, Any], **common: Any) -> dict[str, Any]:
@@ -24,7 +25,30 @@ def _measures(x: Any, y: Any, params: dict[str, Any], **common: Any) -> dict[str
     }
 
 
-def _lowest(curve: Any, clock: "Recording") -> dict[str, Any]:
+def _row_for_row(x: "Series", y: "Series") -> tuple[Any, Any]:
+    """Both signals at the rate of x, if their rows can be taken to meet."""
+    import numpy as np
+
+    from ..data.pairing import at_rate_of
+
+    if x.clock and y.clock and x.clock.step and y.clock.step:
+        is_shared = x.length == y.length and np.array_equal(x.clock.times(), y.clock.times())
+        for each in () if is_shared else (x, y):
+            if not (each.rate or (each.clock and each.clock.is_even)):
+                raise ValueError(
+                    f"The times in {each.name} are uneven, so its rows do not line up with the "
+                    "other file's. Add the missing rows with empty cells, or pass --rate to take "
+                    "the rows as evenly spaced."
+                )
+        starts = [str(each.at(slice(1))[0]) for each in (x.clock, y.clock)]
+        if starts[0] != starts[1]:
+            note("The files start at {} and {}, but their first rows are lined up.".format(*starts))
+    inputs.note_reversed(x)
+    inputs.note_resampling(x, y)
+    return x, at_rate_of(x, y)
+
+
+def _lowest(curve: Any, clock: "Series") -> dict[str, Any]:
     """The least value of a curve and its place, where the signals differ most."""
     import numpy as np
 
@@ -33,6 +57,7 @@ def _lowest(curve: Any, clock: "Recording") -> dict[str, Any]:
 
 
 @app.command()
+@reads_files()
 def similb(
     x: Annotated[Path, Argument(metavar="X", help="A signal, or alone a file of two.")],
     y: Annotated[Path | None, Argument(metavar="Y", help="A signal aligned with X.")] = None,
@@ -40,9 +65,8 @@ def similb(
         str | None,
         Option(metavar="T", help="Also compare in a sliding window of T samples, or auto."),
     ] = None,
-    column: options.Column = None,
-    rate: options.Rate = None,
-    decimal: options.Decimal = None,
+    *,
+    files: Files,
     params: options.Params = None,
     workers: options.Workers = None,
     json: options.Json = False,
@@ -69,11 +93,11 @@ def similb(
     outputs, settings = Outputs(paths, json, output, plot), options.parse_params(params)
     if unknown := settings.keys() - {"scheme", "spacing", "analytic"}:
         raise ValueError(f"--param takes scheme, spacing or analytic here, not {min(unknown)}.")
-    recordings = inputs.read("energy", paths, column, rate, decimal, one_each=bool(y))
-    signals, clock = inputs.signals(paths, recordings), recordings[0]
+    recordings = inputs.read("energy", paths, files, one_each=bool(y))
+    signals, clock = inputs.signals(recordings), recordings[0]
     if len(signals) > 2:
-        raise inputs.ask_for_column(x, clock)
-    first, second = signals
+        raise inputs.ask_for_column(clock)
+    first, second = _row_for_row(*signals)
     common = {"workers": workers, "progress": shows_progress()}
     width = options.parse_value(window or "auto")
     # The suggested window suits the suggested scheme and spacing, not the default ones.

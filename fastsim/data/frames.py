@@ -43,10 +43,10 @@ def _temporal(column: Any) -> When | None:
         return {"time": np.asarray(column), "zone": zone}
     if head.dtype == object and head.size and isinstance(head[0], datetime.date):
         dates = np.asarray(column)
-        if getattr(head[0], "tzinfo", None) is None:
+        if (zone := getattr(head[0], "tzinfo", None)) is None:
             return {"time": dates.astype("datetime64[us]")}
         seconds = np.array([each.timestamp() for each in dates])
-        return {"time": dates, "ticks": seconds, "time_unit": 1.0, "zone": str(head[0].tzinfo)}
+        return {"time": dates, "ticks": seconds, "time_unit": 1.0, "zone": str(zone)}
     return None
 
 

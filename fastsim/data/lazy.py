@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .storage import in_full
+from .storage import View, in_full
 
 _CHUNK = 1 << 16
 
 
-class LazySeries(abc.ABC):
+class LazySeries(View):
     """A `(time,)` or `(channels, time)` array that takes integers and slices, from any thread."""
 
     def __init__(self, shape: tuple[int, ...], dtype: DTypeLike) -> None:
-        self.shape, self.dtype, self.ndim = shape, np.dtype(dtype), len(shape)
+        self.shape, self.dtype = shape, np.dtype(dtype)
         # With chunks, the engine reads large blocks and keeps them, so each is decoded once.
         self.chunks = (*shape[:-1], _CHUNK)
 
@@ -34,12 +34,6 @@ class LazySeries(abc.ABC):
             return np.empty((*self.shape[:-1], 0), self.dtype)[(*channels, ...)]
         first, last = sorted((wanted[0], wanted[-1]))
         return self._read(first, last + 1)[(*channels, slice(None, None, wanted.step))]
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
-        return np.asarray(self[...], dtype)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(shape={self.shape}, dtype={self.dtype})"
@@ -65,3 +59,14 @@ class Resampled(LazySeries):
         block = np.asarray(self._data[..., first * down : last * down], self.dtype)
         block = resample_poly(block, up, down, axis=-1, padtype="edge")
         return block[..., start - first * up : stop - first * up]
+
+
+class MixedDown(LazySeries):
+    """The mean of the channels of `data`."""
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+        super().__init__(data.shape[-1:], np.result_type(data.dtype, np.float32))
+
+    def _read(self, start: int, stop: int) -> NDArray:
+        return np.asarray(self._data[:, start:stop], self.dtype).mean(axis=0)

@@ -1,4 +1,4 @@
-"""Other libraries' objects as recordings. They are known by their attributes, so none is imported."""
+"""Other libraries' objects as recordings. Their attributes tell them, so none is imported."""
 
 from typing import Any
 
@@ -56,9 +56,10 @@ class TimeLast(Recording):
 
 def is_labelled(data: Any) -> bool:
     """Whether `data` may bring names, times or a rate, so that NumPy must not stack it."""
-    is_array = isinstance(data, np.ndarray | list | tuple)
-    marks = "to_numpy", "column_names", "stats", "traces", "data_vars", "time_unit"
-    return not is_array and any(hasattr(data, mark) for mark in marks)
+    if isinstance(data, np.ndarray | list | tuple):
+        return isinstance(data, np.ndarray) and bool(data.dtype.names)
+    marks = "to_numpy", "column_names", "stats", "traces", "data_vars", "time_unit", "clock"
+    return any(hasattr(data, mark) for mark in marks)
 
 
 def unwrap(data: Any, name: str, *, by_name: bool = True) -> Recording | None:

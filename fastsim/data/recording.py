@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,9 @@ class Recording:
     """Where `time` is text or objects: the same as NumPy dates or numbers, if they are certain."""
     zone: str | None = field(default=None, repr=False)
     """The time zone that the source stated. Its NumPy dates are then in UTC."""
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
+        return np.array(self.data, dtype, copy=copy)
 
     def squeezed(self) -> "Recording":
         """The same, with a lone channel in memory as `(time,)`."""

@@ -1,135 +1,142 @@
 """One series, of any type and layout, read a slice at a time as rows of float64."""
 
+import functools
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
+from ..engine import checks
 from ..engine.scratch import Scratch
 from ..jit import samples
-from . import storage
+from . import objects, storage
+from .clock import Clock, Holes
+from .numbers import as_numbers, check_type, copy_as_rows, gap_error
+from .recording import numbered
+from .stamps import rate_of
 
 _DOUBLE = np.dtype(np.float64)
 _MOST_CHANNELS_UNQUESTIONED = 16
 
 
-def is_frame(data: Any) -> bool:
-    return hasattr(data, "columns") and hasattr(data, "to_numpy")
-
-
-def as_numbers(data: Any, name: str) -> NDArray:
-    """`data` as a numeric array, not copied if it is one. Missing values become NaN."""
-    if isinstance(data, np.ndarray):
-        array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
-    else:
-        try:
-            has_masks = isinstance(data, list | tuple) and np.ma.MaskedArray in set(map(type, data))
-            array = np.ma.asarray(data) if has_masks else np.asarray(data)
-        except ValueError as error:
-            raise ValueError(f"{name} must be rectangular: its rows differ in length.") from error
-    if array.dtype.kind == "O" and array.ndim:
-        if hasattr(data, "isna"):  # pandas' nullable types, whose NA is not a float
-            array = np.where(np.asarray(data.isna()), np.nan, array)
-        strangers = (v for v in array.flat if v is not None and not hasattr(v, "__float__"))
-        if (stranger := next(strangers, None)) is not None:
-            raise TypeError(f"{name} must hold numbers only, not {stranger!r:.40}.")
-        array = array.astype(np.float64)
-    if array.dtype.kind not in "biufc":
-        found = f"{data!r:.40}" if array.ndim == 0 else f"values of type {array.dtype}"
-        raise TypeError(f"{name} must be an array of numbers, not {found}.")
-    return array
-
-
-def as_channels(data: Any, name: str) -> NDArray:
-    """`as_numbers`, with time as the last axis of a data frame too."""
-    array = as_numbers(data, name)
-    return array.T if is_frame(data) else array
-
-
-def check_type(dtype: np.dtype, name: str, allow_complex: bool) -> None:
-    """Check that `dtype` holds numbers, and real ones unless `allow_complex`."""
-    if dtype.kind not in "biufc":
-        raise TypeError(f"{name} must be an array of numbers, not of type {dtype}.")
-    if dtype.kind == "c" and not allow_complex:
-        raise TypeError(
-            f"{name} is complex, which is not taken here. Pass its real part, its magnitude, or "
-            "both parts as channels. The metrics euclidean, similb and similb_kernel take it as is."
+def refuse_time_first(name: str, channels: int, length: int, *, suspect: bool = False) -> None:
+    """Raise if there are far more channels than samples, or any more and the shape is `suspect`."""
+    is_many = channels > _MOST_CHANNELS_UNQUESTIONED and channels >= 2 * length
+    if channels > length and (suspect or is_many or channels >= 3 * length):
+        argument = name.partition("[")[0]
+        raise ValueError(
+            f"{name} has {channels} channels of {length} samples, so it looks transposed. "
+            f"Time is the last axis: pass fastsim.transposed({argument}), or if the shape is "
+            f"meant, fastsim.time_last({argument})."
         )
 
 
-def is_single(dtype: np.dtype) -> bool:
-    return dtype.char in "fF"
-
-
-def result_type(*inputs: Any) -> type[np.floating]:
-    """float32 if all inputs are in single precision, else float64."""
-    return np.float32 if all(is_single(each.dtype) for each in inputs) else np.float64
-
-
-def copy_as_rows(block: NDArray, rows: NDArray, parts: int) -> None:
-    """Copy channels, on the last axis but one, into `parts` rows each. Masked samples are NaN."""
-    values = block.data if isinstance(block, np.ma.MaskedArray) else block
-    if parts == 1:
-        rows[...] = values
-    else:
-        rows[..., 0::2, :], rows[..., 1::2, :] = np.real(values), np.imag(values)
-    if values is not block:
-        for part in range(parts):
-            rows[..., part::parts, :][np.ma.getmaskarray(block).reshape(values.shape)] = np.nan
-
-
-def gap_error(name: str, rows: NDArray, parts: int, advice: str) -> ValueError:
-    """The error for the first gap in a series' rows."""
-    row, index = np.argwhere(~np.isfinite(rows))[0]
-    channel = f" of channel {row // parts}" * (len(rows) > parts)
-    return ValueError(f"{name} has a gap ({rows[row, index]}) at index {index}{channel}. {advice}")
-
-
 class Series:
-    """A checked `(time,)` or `(channels, time)` input.
+    """A checked `(time,)` or `(channels, time)` input, with the names and times that it carries.
 
     A complex channel is read as two rows, real then imaginary. `parts` may be raised to 2 on a
     real series that is to meet a complex one.
     """
 
+    name: str
+    channels: int
+    length: int
+    names: tuple[str, ...] = ()
+    clock: Clock | None = None
+    holes: Holes | None = None
+    """Those that no window may span. They are set by `heed_clock`."""
+    stated_rate: float | None = None
+    _is_time_last = False
+
     def __init__(self, data: Any, name: str, *, allow_complex: bool = False) -> None:
+        if isinstance(data, Series):  # it keeps its name, and what is known of its clock
+            vars(self).update(vars(data))
+            check_type(self.dtype, self.name, allow_complex)
+            return
         self.name = name
-        if not is_stored(data):
-            data = as_channels(data, name)
-        self.data = data
-        self.dtype = np.dtype(data.dtype)
-        shape = tuple(data.shape)
-        if len(shape) not in (1, 2):
-            raise ValueError(f"{name} must have shape (time,) or (channels, time), not {shape}.")
-        if 0 in shape:
-            raise ValueError(f"{name} is empty: its shape is {shape}.")
-        self.channels, self.length = (1, *shape)[-2:]
-        self.is_complex = self.dtype.kind == "c"
+        if recording := objects.unwrap(data, name):
+            data, self.names, self.stated_rate = recording.data, recording.channels, recording.rate
+            self._is_time_last = isinstance(recording, objects.TimeLast)
+        self._hold(data if is_stored(data) else as_numbers(data, name))
         check_type(self.dtype, name, allow_complex)
+        self.is_complex = self.dtype.kind == "c"
         self.parts = 2 if self.is_complex else 1
+        if len(self.names) != self.channels:
+            self.names = ()
+        if recording and recording.time is not None:
+            self.clock, self._is_time_last = Clock(recording, self.length, name), True
+
+    def _hold(self, data: Any) -> None:
+        self.data, self.dtype, shape = data, np.dtype(data.dtype), tuple(data.shape)
+        if len(shape) not in (1, 2):
+            raise ValueError(
+                f"{self.name} must have shape (time,) or (channels, time), not {shape}."
+            )
+        if 0 in shape:
+            raise ValueError(f"{self.name} is empty: its shape is {shape}.")
+        self.channels, self.length = (1, *shape)[-2:]
         self._array: NDArray | None = None
         self.is_lazy = False
         if isinstance(data, np.ndarray):
             self._array = data if len(shape) == 2 else data[None]
             if data.base is not None:
-                storage.check_mapping(data, name)
+                storage.check_mapping(data, self.name)
         else:
-            storage.check_sizes_known(shape, name)
-            self._stored, self.is_lazy = storage.Stored(data, name), storage.is_dask(data)
+            storage.check_sizes_known(shape, self.name)
+            self._stored, self.is_lazy = storage.Stored(data, self.name), storage.is_dask(data)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
+        return np.array(self.data[...], dtype, copy=copy)
 
     @property
     def rows(self) -> int:
         return self.channels * self.parts
 
+    @functools.cached_property
+    def rate(self) -> float | None:
+        """Samples a second, as stated, or as time stamps show if no row is missing."""
+        clock = self.clock
+        if self.stated_rate or not (clock and clock.unit and clock.step and clock.is_even):
+            return self.stated_rate
+        return rate_of(clock.step * clock.unit)
+
+    @property
+    def has_header_rate(self) -> bool:
+        """Whether the rate is a device's own, and not just the spacing of a log's rows."""
+        return bool(self.stated_rate) and (self.clock is None or self.clock.is_declared)
+
+    @property
+    def is_stereo(self) -> bool:
+        """Whether it is two channels of sound: they have a rate, and neither times nor names."""
+        return bool(self.stated_rate) and not self.clock and self.names == numbered(2)
+
+    def heed_clock(self, clock: bool) -> None:
+        """Make the holes in time gaps for windows, or else drop the time stamps."""
+        self.clock = self.clock if checks.flag("clock", clock) else None
+        self.holes = self.clock.holes if self.clock else None
+
+    def times(self, rows: NDArray) -> NDArray | None:
+        return self.clock.at(rows) if self.clock else None
+
     def refuse_transposed(self, *, suspect: bool = False) -> None:
-        """Raise if this long series has more channels than samples, and many or is `suspect`."""
-        many = suspect or self.channels > _MOST_CHANNELS_UNQUESTIONED
-        if self.channels > self.length and many:
-            mend = f"{self.name}.T" if hasattr(self.data, "T") else f"transposed({self.name})"
-            raise ValueError(
-                f"{self.name} has {self.channels} channels of {self.length} samples, so it looks "
-                f"transposed. Time is the last axis: pass {mend}."
-            )
+        if not self._is_time_last:
+            refuse_time_first(self.name, self.channels, self.length, suspect=suspect)
+
+    def pick(self, channels: list[int]) -> None:
+        """Keep only these channels, in this order."""
+        self.names = tuple(self.names[at] for at in channels)
+        if self.is_lazy:
+            self._hold(self.data[channels])
+        elif self._array is not None and len(channels) == 1:
+            self._hold(self._array[channels[0]])
+        else:
+            self._hold(storage.Picked(self.data, channels))
+
+    def with_samples(self, data: Any) -> "Series":
+        """The same channels with other samples, to which the times do not apply."""
+        other = Series(data, self.name, allow_complex=True)
+        other.names, other.parts, other._is_time_last = self.names, self.parts, True
+        return other
 
     def _slice(self, start: int, stop: int) -> NDArray:
         if self._array is not None:
@@ -160,8 +167,8 @@ class Series:
 
     def excerpt(self, start: int, stop: int) -> "Series":
         """The samples from `start` to `stop`, in memory, as a series of their own."""
-        part = Series(self._slice(start, stop), self.name, allow_complex=True)
-        part.parts = self.parts
+        part = self.with_samples(self._slice(start, stop))
+        part.holes = self.holes and self.holes.within(start, stop)
         return part
 
     def holding(self, stretches: list[tuple[int, int]]) -> "Series":
@@ -172,13 +179,19 @@ class Series:
 
         return cluster.holding(self, stretches)
 
-    def split(self) -> list[Any]:
-        """The data of each channel. None of it is read."""
+    def split(self) -> list["Series"]:
+        """Each channel as a series of its own, with the same times. None of it is read."""
         if len(self.data.shape) == 1:
-            return [self.data]
-        if self._array is not None or self.is_lazy:
-            return list(self.data)
-        return [storage.Channel(self.data, index) for index in range(self.channels)]
+            return [self]
+        channels = []
+        for index in range(self.channels):
+            is_sliced = self._array is not None or self.is_lazy
+            channel = Series(self, self.name, allow_complex=True)
+            channel.name, channel.names = f"{self.name}[{index}]", self.names[index : index + 1]
+            channel._hold(self.data[index] if is_sliced else storage.Picked(self.data, index))
+            channel.clock = self.clock and self.clock.of_channel(*channel.names)
+            channels.append(channel)
+        return channels
 
     def read_whole(self, *, copy: bool = True) -> NDArray:
         """All samples of a series that may have no gaps, such as a query."""
@@ -210,19 +223,3 @@ def is_stored(data: Any) -> bool:
         return False
     has_dtype = isinstance(getattr(data, "dtype", None), np.dtype)
     return has_dtype and hasattr(data, "shape") and hasattr(data, "__getitem__")
-
-
-def match_channels(*inputs: Series) -> None:
-    """Check that all have the same channels, and read all as complex if one is."""
-    first = inputs[0]
-    for other in inputs[1:]:
-        if other.channels != first.channels:
-            other.refuse_transposed(suspect=True)
-            first.refuse_transposed(suspect=True)
-            raise ValueError(
-                f"{first.name} has {first.channels} channel(s) but {other.name} has "
-                f"{other.channels}. They must have the same, with time as the last axis."
-            )
-    parts = max(each.parts for each in inputs)
-    for each in inputs:
-        each.parts = parts

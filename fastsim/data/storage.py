@@ -1,5 +1,6 @@
 """Reading series that are not in memory: memory maps, HDF5, Zarr, Dask and their like."""
 
+import abc
 import math
 import mmap
 import threading
@@ -7,7 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+from .numbers import as_numbers
 
 _BLOCK_BYTES = 4 << 20
 _CACHE_BYTES = 48 << 20
@@ -118,11 +121,30 @@ def in_full(index: Any, ndim: int) -> list[Any]:
     return parts
 
 
-class Turned:
+class View(abc.ABC):
+    """An array that is read when it is indexed, with integers and slices."""
+
+    shape: tuple[int, ...]
+
+    @abc.abstractmethod
+    def __getitem__(self, index: Any) -> NDArray: ...
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
+        return np.asarray(self[...], dtype)
+
+
+class Turned(View):
     """A stored array, such as an HDF5 data set, seen with its axes in another order."""
 
     def __init__(self, data: Any, axes: Sequence[int]) -> None:
-        self._data, self._axes, self.dtype, self.ndim = data, list(axes), data.dtype, len(axes)
+        self._data, self._axes, self.dtype = data, list(axes), data.dtype
         self.shape = tuple(data.shape[axis] for axis in axes)
         chunks = getattr(data, "chunks", None) or getattr(data, "encoding", {}).get("chunksizes")
         self.chunks = tuple(chunks[axis] for axis in axes) if chunks else ()
@@ -132,12 +154,6 @@ class Turned:
         block = np.asanyarray(self._data[tuple(parts[axis] for axis in range(self.ndim))])
         kept = [axis for axis in self._axes if not isinstance(parts[axis], int | np.integer)]
         return block.transpose([sorted(kept).index(axis) for axis in kept])
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
-        return np.asarray(self[...], dtype)
 
 
 def transposed(data: Any) -> Any:
@@ -155,8 +171,8 @@ def transposed(data: Any) -> Any:
     """
     if isinstance(data, list | tuple):
         if all(hasattr(case, "shape") or np.ndim(case) == 2 for case in data):
-            return [transposed(c if hasattr(c, "shape") else np.asarray(c)) for c in data]
-        data = np.asarray(data)
+            return [transposed(c if hasattr(c, "shape") else as_numbers(c, "data")) for c in data]
+        data = as_numbers(data, "data")
     if not (hasattr(data, "shape") and hasattr(data, "__getitem__")):
         raise TypeError(f"data must be an array, not {data!r:.40}.")
     if len(data.shape) < 2:
@@ -167,11 +183,11 @@ def transposed(data: Any) -> Any:
     return data.T if len(axes) == 2 and hasattr(data, "T") else Turned(data, axes)
 
 
-class Stacked:
+class Stacked(View):
     """Stored series of one length, as the channels of one."""
 
     def __init__(self, channels: Sequence[Any]) -> None:
-        self._channels, self.ndim = channels, 2
+        self._channels = channels
         self.shape = len(channels), channels[0].shape[-1]
         self.dtype = np.result_type(*(each.dtype for each in channels))
         self.chunks = getattr(channels[0], "chunks", None)
@@ -180,11 +196,8 @@ class Stacked:
         rows, time = in_full(index, 2)
         if not isinstance(rows, slice):
             return np.asanyarray(self._channels[rows][time])
-        return _stack([np.asanyarray(each[time]) for each in self._channels[rows]])
-
-
-def _stack(rows: Sequence[NDArray]) -> NDArray:
-    return (np.ma.stack if any(map(np.ma.isMaskedArray, rows)) else np.stack)(rows)
+        parts = [np.asanyarray(each[time]) for each in self._channels[rows]]
+        return (np.ma.stack if any(map(np.ma.isMaskedArray, parts)) else np.stack)(parts)
 
 
 class Held:
@@ -211,19 +224,21 @@ class Held:
         return block
 
 
-class Channel:
-    """One channel of a stored array."""
+class Picked(View):
+    """Some channels of a stored array, in any order. One given as a number is `(time,)`."""
 
-    def __init__(self, data: Any, index: int) -> None:
-        self._data, self._index = data, index
-        self.shape, self.dtype, self.chunks = (
-            data.shape[1:],
-            data.dtype,
-            getattr(data, "chunks", None),
-        )
+    def __init__(self, data: Any, channels: int | list[int]) -> None:
+        self._data, self._channels, self.dtype = data, channels, data.dtype
+        self.shape = (*np.shape(channels), data.shape[-1])
+        self.chunks = getattr(data, "chunks", None)
 
-    def __getitem__(self, time: Any) -> Any:
-        return self._data[self._index, time if isinstance(time, slice) else time[-1]]
+    def __getitem__(self, index: Any) -> Any:
+        *rows, time = in_full(index, self.ndim)
+        channels = np.asarray(self._channels)[tuple(rows)]
+        if not channels.ndim:
+            return self._data[int(channels), time]
+        first = int(channels.min())
+        return np.asanyarray(self._data[first : int(channels.max()) + 1, time])[channels - first]
 
 
 class _OneWriter:

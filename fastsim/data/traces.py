@@ -64,7 +64,8 @@ def from_stream(stream: Sequence[Any], name: str) -> Recording:
         raise ValueError(f"Trace {traces[int(np.argmin(rates))].id} of {name} has no rate.")
     rate = max(rates)
     origin = min(t.stats.starttime.ns for t in traces if t.stats.sampling_rate == rate)
-    channels, pieces, skews = by_channel(traces), [], {}
+    channels, pieces = by_channel(traces), []
+    skews: dict[str, float] = {}
     for row, (channel, members) in enumerate(channels.items()):
         for trace in members:
             start = (trace.stats.starttime.ns - origin) * rate / 1e9

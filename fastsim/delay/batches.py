@@ -2,13 +2,12 @@
 
 import itertools
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.cases import is_array_of_series, is_uneven
-from ..data.series import Series, copy_as_rows, is_stored
+from ..data.numbers import copy_as_rows
+from ..data.series import Series
 from ..engine.pool import SERIAL, Pool
 from ..engine.scratch import Scratch
 from . import estimator, methods
@@ -24,16 +23,6 @@ def batch_size(x_length: int, y_length: int) -> int:
     return 2 * -(-_BATCH // (2 * (x_length + y_length)))
 
 
-def single_channel(data: Any, name: str) -> Series:
-    series = Series(data, name, allow_complex=True)
-    if series.channels > 1:
-        raise ValueError(
-            f"{name} must be a single channel, not of shape {series.data.shape}. "
-            "Pick one, or use delay_matrix or delay_pairs."
-        )
-    return series
-
-
 class Side:
     """One side of all pairs: a `(pairs, time)` array, a list of series, or one series for all."""
 
@@ -45,23 +34,12 @@ class Side:
         else:
             self.dtype, self.lengths = rows.dtype, np.full(len(rows), rows.shape[1])
 
-    @classmethod
-    def checked(cls, data: Any, name: str) -> "Side":
-        first = data[0] if isinstance(data, list | tuple) and data else None
-        is_in_storage = is_stored(first) or isinstance(first, np.memmap)
-        if not (is_in_storage or is_array_of_series(data) or is_uneven(data)):
-            whole = Series(data, name, allow_complex=True)
-            if isinstance(whole.data, np.ndarray):
-                return cls(whole.data.reshape(whole.channels, whole.length), name)
-            data = whole.split()
-        return cls([single_channel(row, f"{name}[{at}]") for at, row in enumerate(data)], name)
-
     def series(self, pair: int, parts: int) -> Series:
         pair %= len(self.lengths)
         if isinstance(self._rows, list):
             series = self._rows[pair]
         else:
-            series = single_channel(self._rows[pair], f"{self.name}[{pair}]")
+            series = Series(self._rows[pair], f"{self.name}[{pair}]", allow_complex=True)
         series.parts = parts
         return series
 

@@ -134,7 +134,7 @@ def windows(
     low, high = options.searched(x.length, y.length)
     left = _excerpts(x, "x", starts.tolist(), window, scratch)
     right = _excerpts(y, "y", (starts + low).tolist(), window + high - low, scratch)
-    shifted = replace(options, limits=LagRange(0, high - low), zero=-low)
+    shifted = replace(options, limits=LagRange(0, high - low), zero=options.zero - low)
     results, matches, pairs, _ = methods.estimate(ShortPairs(left, right, shifted, scratch, True))
     may_leak = (np.abs(matches["lag"] + low) < 0.5) & (matches["plain"] < 0.5)
     unsure = ~results["found"] | (matches["evidence"] < (1 if brief else 2) * pairs.chance)

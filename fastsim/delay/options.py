@@ -1,11 +1,12 @@
 """What a delay estimate is asked to do."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 
+from ..data.timeline import NO_CLOCK
 from ..engine import checks
 from ..measures.stencil import Stencil
 from .lag_range import LagRange, all_lags
@@ -30,11 +31,32 @@ class Options:
         possible = all_lags(x_length, y_length)
         searched = possible.within(self.limits) if self.limits else possible
         if searched.size < 1:
+            limit = f"below {searched.low}" if searched.low > 0 else f"above {searched.high}"
             raise ValueError(
-                f"max_lag allows only lags {tuple(self.limits or ())}, at which the signals do not "
-                f"overlap. They do from {possible.low} to {possible.high}."
+                f"max_lag leaves no overlap: it allows no lag {limit}, and the signals overlap "
+                f"from {possible.low} to {possible.high}."
             )
         return searched
+
+    def for_start(self, offset: float, x_length: int, y_length: int) -> "Options":
+        """The same options for a y whose first sample was taken `offset` samples after that of x.
+
+        Lags then count from those first samples, so they are `offset` short of the true ones.
+        """
+        if not offset:
+            return self
+        whole = round(offset)
+        reach = self.limits or LagRange(0, 0)
+        limits = LagRange(reach.low - whole, reach.high - whole)
+        if limits.within(all_lags(x_length, y_length)).size < 1:
+            apart = max(offset - x_length, -offset - y_length) + 1
+            raise ValueError(
+                "By their time stamps the signals share no time"
+                + " within the limits of the lag" * bool(self.limits)
+                + f": they lie {apart:,.0f} steps apart" * (apart > 0)
+                + f". {NO_CLOCK}"
+            )
+        return replace(self, limits=self.limits and limits, zero=-offset)
 
     @property
     def sign(self) -> float:

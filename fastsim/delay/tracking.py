@@ -57,14 +57,14 @@ def _window_delay(
     limits = LagRange(lags.low + start - first, lags.high + start - first)
     stretch = y if last - first == y.length else y.excerpt(first, last)
     pair = x.excerpt(start, start + window), stretch
-    shifted = replace(options, limits=limits, zero=start - first)
+    shifted = replace(options, limits=limits, zero=options.zero + start - first)
     (result,), _ = estimator.delays(*pair, shifted, pool)
     result["lag"] += first - start
     return result
 
 
 def _anchor_lag(x: Series, y: Series, window: int, options: Options, pool: Pool) -> int:
-    """The lag at which a few windows of x are found anywhere in y, or else 0."""
+    """The lag at which a few windows of x are found anywhere in y, or else no delay."""
     starts = set(np.linspace(0, x.length - window, _ANCHOR_TRIES).astype(int).tolist())
     lags = []
     for start in sorted(starts, key=lambda start: (abs(2 * start + window - x.length), start)):
@@ -75,7 +75,7 @@ def _anchor_lag(x: Series, y: Series, window: int, options: Options, pool: Pool)
             # One window may have found a repeat of itself elsewhere, but two would not agree.
             if any(abs(lag - lags[-1]) < window // 2 for lag in lags[:-1]):
                 return lags[-1]
-    return min(lags, key=abs, default=0)
+    return min(lags, key=lambda lag: abs(lag - options.zero), default=round(options.zero))
 
 
 def _deviation(misses: NDArray) -> float:

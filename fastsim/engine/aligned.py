@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.series import Series, match_channels, result_type
+from ..data.numbers import result_type
+from ..data.pairing import at_rate_of, match_channels
+from ..data.series import Series
 from . import checks, tiles
 from .pool import Pool, spans
 from .scratch import Scratch
@@ -19,7 +21,9 @@ class Pair:
 
     def __init__(self, x: Series, y: Series, pool: Pool) -> None:
         x.refuse_transposed()
-        match_channels(x, y)
+        match_channels(y, x)
+        if x.has_header_rate and y.has_header_rate:
+            y = at_rate_of(x, y)
         if x.length != y.length:
             raise ValueError(
                 f"x and y must have the same length, not {x.length} and {y.length}. "

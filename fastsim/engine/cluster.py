@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data import storage
+from ..data.clock import Holes
 from ..data.series import Series
 
 _FAN_IN = 8
@@ -23,14 +24,15 @@ class _Description:
     shape: tuple[int, ...]
     dtype: np.dtype
     parts: int
+    holes: Holes | None
 
     @classmethod
     def of(cls, series: Series) -> "_Description":
-        return cls(series.name, tuple(series.data.shape), series.dtype, series.parts)
+        return cls(series.name, tuple(series.data.shape), series.dtype, series.parts, series.holes)
 
     def series(self, pieces: dict[int, NDArray]) -> Series:
         held = Series(storage.Held(self.shape, self.dtype, pieces), self.name, allow_complex=True)
-        held.parts = self.parts
+        held.parts, held.holes = self.parts, self.holes
         return held
 
     def cut(self, block: Any, origin: int, size: int, start: int, stop: int) -> NDArray:

@@ -23,10 +23,12 @@ class _Part(NamedTuple):
     size: int
 
 
-def _excerpt(name: str, parts: int, start: int, shape: tuple[int, ...] | None, block: Any) -> Cases:
+def _excerpt(
+    name: str, parts: int, padded: bool, start: int, shape: tuple[int, ...] | None, block: Any
+) -> Cases:
     if shape:
         storage.check_block(block, shape, name, f"cases {start} to {start + shape[0]}")
-    cases = Cases(block, name, allow_complex=True, first=start)
+    cases = Cases(block, name, allow_complex=True, padded=padded, first=start)
     cases.parts = parts
     return cases
 
@@ -40,13 +42,17 @@ def _parts(cases: Cases) -> list[_Part]:
             for block, count in zip(blocks, data.chunks[0], strict=True)
         ]
     else:
-        slices = (data[i : i + _CASES_A_CHUNK] for i in range(0, cases.count, _CASES_A_CHUNK))
+        slices = (
+            cases.excerpt(i, i + _CASES_A_CHUNK) for i in range(0, cases.count, _CASES_A_CHUNK)
+        )
         sized = [
             (dask.delayed(each, pure=False, traverse=False), len(each), None) for each in slices
         ]
     for block, count, shape in sized:
         if count:
-            excerpt = functools.partial(_excerpt, cases.name, cases.parts, start, shape)
+            excerpt = functools.partial(
+                _excerpt, cases.name, cases.parts, cases.padded, start, shape
+            )
             parts.append(_Part(cluster.task(excerpt, block), start, count))
         start += count
     return parts

@@ -28,6 +28,8 @@ class Windows:
         self.usable = np.arange(self._tile.span) < self.count
         if gaps is not None:
             self.usable &= gaps[length:][: self._tile.span] == gaps[: self._tile.span]
+        if series.holes:
+            self.usable &= ~series.holes.spanned(length, self._tile.span)
         self.unknown = np.empty(0, np.int64)
         """Windows so far out of scale that their sums overflow or underflow."""
 

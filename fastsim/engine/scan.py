@@ -82,6 +82,8 @@ def _bounds(probe: Probe, tile: Tile, limit: float) -> NDArray:
         probe.bracket(tile, limit, bounds)
     if tile.gaps_before is not None:
         brackets.exclude_gaps(tile.gaps_before, probe.length, bounds)
+    if tile.holes:
+        bounds[:, tile.holes.spanned(probe.length, tile.span)] = np.inf
     return bounds
 
 

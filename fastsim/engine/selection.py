@@ -127,6 +127,11 @@ class Selector:
             int(self._leader.start[0]) if len(self._leader.start) else frontier
         ) + self._exclusion
 
+    def earliest_open(self, frontier: int) -> int:
+        """The first start that may yet become a pick, if all before `frontier` are seen."""
+        records = self._chain[0] if self._chain else self._leader
+        return int(records.start[0]) if len(records.start) else frontier
+
     def take_picks(self) -> Candidates:
         """The final picks since the last call, in time order. With `k`, only the best."""
         picks, self._picks = join(self._picks), []

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.series import RowSeries, Series, as_channels, copy_as_rows
+from ..data.clock import Holes
+from ..data.numbers import copy_as_rows
+from ..data.series import RowSeries
 from . import scan, tiles
 from .pool import Pool
 from .query import Query, Rule
@@ -31,6 +32,7 @@ class Stream:
             self._keys, None, query.measure.key_limit(rule.max_distance), rule.exclusion
         )
         self._origin = self._filled = 0  # the buffer's first sample, and how many it holds
+        self._holes: Holes | None = None
         self._allocate(np.empty((len(query.rows), 0)), min(usual, self._most) + self._overlap)
 
     def _allocate(self, old: NDArray, size: int) -> None:
@@ -41,8 +43,14 @@ class Stream:
     def _keys(self, starts: NDArray) -> NDArray:
         return scan.direct_keys(self._probe, self._buffer, starts - self._origin)
 
-    def push(self, block: NDArray) -> Iterator[tuple[int, float]]:
+    @property
+    def earliest_open(self) -> int:
+        """No match that is yet to be given starts before this."""
+        return self._selector.earliest_open(self._origin)
+
+    def push(self, block: NDArray, holes: Holes | None) -> Iterator[tuple[int, float]]:
         """Take a `(channels, time)` block, and give each settled match's start and distance."""
+        self._holes = holes
         done, length = 0, block.shape[1]
         while done < length:
             count = min(length - done, self._most - self._filled)
@@ -63,7 +71,8 @@ class Stream:
     def _score(self, frontier: float) -> Iterable[tuple[int, float]]:
         count = self._filled - self._overlap
         if count > 0:
-            self._series.length = self._filled
+            self._series.length, end = self._filled, self._origin + self._filled
+            self._series.holes = self._holes and self._holes.within(self._origin, end)
             if count > self._probe.tile_length:
                 scan.select(
                     [self._probe], [self._selector], self._series, self._pool, origin=self._origin
@@ -82,34 +91,3 @@ class Stream:
             return ()
         starts, distances = self._query.matches(self._rule, picks)
         return zip(starts.tolist(), distances.tolist(), strict=True)
-
-
-def checked_blocks(blocks: Iterator[Any], query: Series) -> Iterator[NDArray]:
-    """The blocks that are not empty, as `(channels, time)`."""
-    position = 0
-    while True:
-        try:
-            block = next(blocks)
-        except StopIteration:
-            return
-        except OSError as error:
-            raise OSError(f"blocks could not be read at sample {position}: {error}") from error
-        except Exception as error:
-            error.add_note(f"This came from reading blocks, at sample {position}.")
-            raise
-        if type(block) is not np.ndarray or block.dtype.kind not in "iuf":
-            name = f"The block at sample {position}"
-            block = as_channels(block, name)
-            if block.dtype.kind == "c" and not query.is_complex:
-                raise TypeError(f"{name} is complex, but the query is not. Pass query + 0j.")
-        if not block.size:
-            continue
-        if block.shape[:-1] != (query.channels,):
-            if block.ndim > 1 or query.channels > 1:
-                raise ValueError(
-                    f"The block at sample {position} has shape {block.shape}, but the query has "
-                    f"{query.channels} channel(s). Time is the last axis."
-                )
-            block = block.reshape(1, -1)
-        yield block
-        position += block.shape[1]

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.clock import Holes
 from ..data.series import RowSeries, Series
 from ..jit import fft, overlap_save, samples, sliding
 from ..jit.lanes import LANES, whole_lanes
@@ -82,6 +83,7 @@ class Tile:
     ) -> None:
         self.rows, self.span, self.parts, self.scratch = rows, span, parts, scratch
         self.gaps_before: NDArray | None = None
+        self.holes: Holes | None = None
         self._name = name
         self._derived: dict[Hashable, tuple] = {}
 
@@ -93,6 +95,7 @@ class Tile:
         series.read(start, stop, rows[:, : stop - start])
         rows[:, stop - start :] = rows[:, stop - start - 1, None]
         tile = cls(rows, span, series.parts, scratch)
+        tile.holes = series.holes and series.holes.within(start, stop)
         if samples.has_gaps(rows):
             tile.gaps_before = scratch.array("gaps", (rows.shape[1] + 1,), np.int64)
             samples.bridge_gaps(rows, tile.gaps_before)

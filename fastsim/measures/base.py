@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.cases import Cases
-from ..data.series import result_type
+from ..data.numbers import result_type
 from ..engine import matrix, tiles
 from ..engine.pool import Pool, spans
 from ..engine.scratch import Scratch

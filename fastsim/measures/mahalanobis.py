@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..data.series import as_numbers
+from ..data.numbers import as_numbers
 from ..engine import checks
 from ..jit import products, samples
 from ..jit.lanes import PANEL_LANES

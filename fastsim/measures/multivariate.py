@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..data.series import as_numbers
+from ..data.numbers import as_numbers
 from ..engine import tiles
 from ..engine.scratch import Scratch
 from ..engine.tiles import Tile

@@ -27,9 +27,7 @@ class CaseReference:
         self._cases = cases
 
     def batches(self, measure: Measure) -> Iterator[NDArray]:
-        step = _batch_size(measure) if len(self._cases.lengths) == 1 else 1
-        for start in range(0, self._cases.count, step):
-            yield measure.features(self._cases.read(start, min(start + step, self._cases.count)))
+        return map(measure.features, self._cases.batches(_batch_size(measure)))
 
 
 class WindowReference:
@@ -43,7 +41,11 @@ class WindowReference:
         for start in range(0, self._series.length - length + 1, step):
             rows = self._series.read(start, min(start + step + length - 1, self._series.length))
             gaps = np.append(0, ~np.isfinite(rows).all(axis=0)).cumsum()
-            starts = np.flatnonzero(gaps[length:] == gaps[:-length])
+            usable = gaps[length:] == gaps[:-length]
+            holes = self._series.holes
+            if holes and (inside := holes.within(start, start + rows.shape[1])):
+                usable &= ~inside.spanned(length, len(usable))
+            starts = np.flatnonzero(usable)
             if len(starts):
                 windows = np.empty((len(starts), len(rows), length))
                 samples.gather(rows, starts, windows)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..data.series import Series, as_numbers, check_type, is_stored, match_channels
+from ..data.numbers import as_numbers, check_type
+from ..data.pairing import match_channels
+from ..data.series import Series, is_stored
 from ..extras import extra
 from ..results import DelayMatrix, WarpingPath
 

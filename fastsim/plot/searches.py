@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..data.series import Series, match_channels
+from ..data.pairing import match_channels
+from ..data.series import Series
 from ..extras import extra
 from ..results import Matches, MatrixProfile
 
