@@ -159,6 +159,7 @@ def test_columns_are_chosen_by_name_or_position(save):
         "%m/%d/%y %I:%M %p",
         "%d.%m.%Y,%H:%M:%S",
         "%d %b %Y %H:%M",
+        "%d-%m-%Y %H:%M",
     ],
 )
 def test_dates_give_the_time_and_the_rate(save, form):

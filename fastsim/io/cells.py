@@ -21,7 +21,7 @@ from .layout import (
     kind,
 )
 from .options import MISSING_OPTION, SKIP_OPTION, Reading
-from .source import BINARY, Source
+from .source import Source, refuse_binary
 
 Place = Callable[[int, str], str]
 """Where the cell of this row and text is in the file, such as "Line 7"."""
@@ -83,7 +83,10 @@ def regular(
         except (pl.exceptions.PolarsError, OSError):
             return None
 
-    if (frame := parse(_marks(reading))) is None:
+    # Each mark that polars looks for slows it, so those that the top does not show come second.
+    seen = {cell for row in layout.sample for cell in row}.intersection(GAPS)
+    frame = parse([*seen, *map(str, reading.marks)] or None)
+    if frame is None and (frame := parse(_marks(reading))) is None:
         return None
     if frame["0"].dtype == pl.String and frame["0"].str.contains("#", literal=True).any():
         return None
@@ -102,8 +105,7 @@ def regular(
 
 def _lines(source: Source, layout: Layout) -> pl.DataFrame:
     """The `text` and the `line` number of each row of data."""
-    if "\0" in source.text.rstrip("\0"):
-        raise ValueError(BINARY)
+    refuse_binary(source.tail())
     whole = pl.Series("text", [source.text])
     whole = whole.str.replace_all(r"\r*\n|\r", "\n").str.strip_chars_end(_blanks(layout))
     lines = whole.str.split("\n")[0].to_frame("text").with_row_index("line", 1)[layout.start :]
@@ -115,7 +117,7 @@ def _lines(source: Source, layout: Layout) -> pl.DataFrame:
     return lines.with_columns(text.str.replace_all(f'([{layout.separator}]) +"', '$1"'))
 
 
-def _refuse(is_bad: pl.Series, column: pl.Series, place: Place, problem: str) -> None:
+def refuse(is_bad: pl.Series, column: pl.Series, place: Place, problem: str) -> None:
     if is_bad.any():
         row = is_bad.arg_true()[0]
         cell = column[row] or ""
@@ -143,10 +145,10 @@ def tidied(source: Source, layout: Layout) -> tuple[pl.DataFrame, Place]:
         return f"Line {(later if later.height else lines[row:])['line'][0]}"
 
     extra, last = cells[str(width)].str.strip_chars(), cells[str(width - 1)]
-    _refuse(extra != "", extra, place, f"{{cell}} lies beyond the table's {width} column(s).")
+    refuse(extra != "", extra, place, f"{{cell}} lies beyond the table's {width} column(s).")
     if layout.separator == ALIGNED:
         problem = "a cell is missing, and blanks do not show which. Write nan."
-        _refuse(last.is_null(), last, place, problem)
+        refuse(last.is_null(), last, place, problem)
     return cells, place
 
 
@@ -186,7 +188,7 @@ def as_numbers(texts: pl.DataFrame, layout: Layout, reading: Reading, place: Pla
             column = column.str.replace(",", ".", literal=True)
         column = column.cast(pl.Float64, strict=False)
         where = f"in column {layout.headers[0][int(text.name)]!r}"
-        problem = f"{{cell}} {where} is not a number. {MISSING_OPTION}"
-        _refuse(column.is_null() & text.is_not_null(), text, place, problem)
+        problem = f"{{cell}} {where} is not a number. Correct it. {MISSING_OPTION}"
+        refuse(column.is_null() & text.is_not_null(), text, place, problem)
         columns.append(column)
     return pl.DataFrame(columns)

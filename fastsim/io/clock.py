@@ -22,12 +22,12 @@ _FIELDS = {
     r"^\d{4}([-/.])\d\d?\1\d\d?": r"%Y\1%m\1%d",
     r"^\d{4}-\d\d$": "%Y-%m",
     r"^\d\d?([-/.])\d\d?\1": r"%d\1%m\1",
-    r"^\d\d?([- ])[a-z]{3,9}\1": r"%d\1%B\1",
-    r"^[a-z]{3,9} \d\d?, ": "%B %d, ",
+    r"^\d\d?([- ])[A-Za-z]{3,9}\1": r"%d\1%B\1",
+    r"^[A-Za-z]{3,9} \d\d?, ": "%B %d, ",
     r"\d+:\d\d?:\d\d(\.\d+)?": "%H:%M:%S%.f",
     r"(?<![-+\d])\d+:\d\d": "%H:%M",
-    r"%H(.*) [ap]m": r"%I\1 %p",
-    r"((%\.f|%M|%p) ?)(z|[-+]\d\d(:?\d\d)?)$": r"\1%#z",
+    r"%H(.*) (?i:[ap]m)": r"%I\1 %p",
+    r"((%\.f|%M|%p) ?)(Z|[-+]\d\d(:?\d\d)?)$": r"\1%#z",
     r"\d{4}": "%Y",
     r"\d\d": "%y",
 }
@@ -84,8 +84,8 @@ def find(layout: Layout) -> list[int]:
     # Or the first column, if it rises evenly and has a unit of time or no name.
     first = next((at for at in numeric if not is_counter(layout, at)), numeric[0])
     values, index = numbers_in(layout.sample, first), np.diff(numbers_in(layout.sample, 0))
-    is_bare = not layout.has_header and len(values) > 7 and even_step(values)
-    if is_bare or (rises_evenly(values) and unit_of(layout, first)):
+    is_bare = not (layout.has_header or any(layout.sample[-1][:first])) and len(values) > 7
+    if (is_bare and even_step(values)) or (rises_evenly(values) and unit_of(layout, first)):
         return [first]
     return [0] if layout.has_index and np.all(index > 0) and np.any(index != 1) else []
 
@@ -96,11 +96,12 @@ def _parse(text: pl.Series, month_first: bool = False) -> NDArray | None:
     while len(rest):
         form = rest[0]
         for pattern, field in _FIELDS.items():
-            form = re.sub(pattern, field, form, count=1, flags=re.I)
+            form = re.sub(pattern, field, form, count=1)
         form = re.sub("^%d([-/])%m", r"%m\1%d", form) if month_first else form
-        if not re.fullmatch(r"(%[.#]?\w|[-/.:, T])+(UTC)?", form):  # such as a zone's name
-            return None
+        if not re.fullmatch(r"(?=.*%[yY])(%[.#]?\w|[-/.:, T])+(UTC)?", form):
+            return None  # it has no year, or a word such as a zone's name
         parsed = pl.first().str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        parsed = parsed.dt.replace_time_zone(None)
         more = text.to_frame().lazy().select(parsed).collect(engine="streaming").to_series()
         dates, left = more if dates is None else dates.fill_null(more), len(rest)
         if len(rest := text.filter(dates.is_null()).drop_nulls()) == left:

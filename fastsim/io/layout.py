@@ -134,22 +134,24 @@ def _words_above(rows: dict[int, list[str]], kinds: list[str]) -> list[int]:
             for c, usual in zip(row, kinds, strict=False)
             if usual != "text" and kind(c) not in (usual, "empty")
         ]
-        texts = [cell for cell in cells if cell in misfits]
+        texts = [cell for cell in cells if kind(cell) == "text"]
         if cells and not misfits and len(row) > max(valued):
             break
-        if not cells:
-            is_words = not is_named and "text" in map(kind, row)
+        if not texts:  # a title beside the columns of samples, or a date that stands for one
+            is_dated = all(kind(cell) == "date" for cell in cells) and (misfits or not row[1:])
+            is_title = any(row) and not any(row[at] for at in valued if at < len(row))
+            is_words = not is_named and bool(is_dated if cells else is_title)
         elif texts == cells:  # below the names, words are units or stand for lost samples
             repeats = row in (rows.get(line - 1), rows.get(line + 1))
             is_words = not (is_named and (repeats or all(map(_SPOILT.fullmatch, texts))))
-            is_named |= len(texts) >= min(2, len(valued))
-        elif texts and kind(row[0]) in ("text", "empty") and not _SPOILT.fullmatch(row[0]):
+            is_named |= len(texts) >= max(min(2, len(valued)), len(valued) - 1)
+        elif kind(row[0]) in ("text", "empty") and not _SPOILT.fullmatch(row[0]):
             # A setting or names such as "time,1,2", unless it ends in a fraction like those below.
             last, others = numbers_in([row], len(row) - 1), numbers_in(below, len(row) - 1)
             is_like = len(others) and any(abs(last[last % 1 > 0] - others[0]) <= 3 * np.ptp(others))
             is_words = not (is_named or is_like)
         else:  # names such as "0,1,2,label"
-            is_words = bool(texts) and tuple(row[:3]) == numbered(3)
+            is_words = tuple(row[:3]) == numbered(3)
         if is_words:
             block = [*block, line] if line - 1 in block else [line]
     return block
@@ -177,8 +179,12 @@ def _starts_with_names(rows: list[list[str]], separator: str) -> bool:
 
 def _merit(names: list[str]) -> tuple:
     """The names are the header's row with most distinct cells, no numbers, and the time first."""
-    is_timed = bool(named_time(names[0], np.arange(3)))
-    return len(set(names) - {""}), "number" not in map(kind, names), is_timed
+    kinds, is_timed = set(map(kind, names)), bool(named_time(names[0], np.arange(3)))
+    return "date" not in kinds, len(set(names) - {""}), "number" not in kinds, is_timed
+
+
+def _after(line: int, lines: dict[int, str]) -> int:
+    return line + 1 + lines[line].count("\n")  # a quoted cell may run over several
 
 
 def arrange(lines: dict[int, str], separator: str, reading: Reading) -> Layout:
@@ -195,7 +201,7 @@ def arrange(lines: dict[int, str], separator: str, reading: Reading) -> Layout:
         raise ValueError(NO_TABLE)
 
     def names(line: int) -> list[str]:
-        text = lines[line].strip(" ").lstrip("#").lstrip(" ")
+        text = lines[line].replace("\n", " ").strip(" ").lstrip("#").lstrip(" ")
         spaced = re.split(r"\s{2,}", text.strip())
         return spaced if separator == ALIGNED and len(spaced) == width else _split(text, separator)
 
@@ -208,12 +214,12 @@ def arrange(lines: dict[int, str], separator: str, reading: Reading) -> Layout:
     comments = [names(at) for at in lines if at < start and at not in rows][-1:]
     if headers:
         headers.sort(key=lambda row: _merit(row[:width]), reverse=True)
-        start = block[-1] + 1 if reading.header else start
+        start = _after(block[-1], lines) if reading.header else start
     elif reading.header is not False:
         headers = [row for row in comments if len(row) == width]
         below = [rows[at] for at in data if at >= start]
         if not headers and (reading.header or _starts_with_names(below, separator)):
-            headers, start = [names(start)], start + 1
+            headers, start = [names(start)], _after(start, lines)
     sample = [row for at, row in rows.items() if at >= start and any(row)]
     if wide := [row for row in sample if headers and any(row[len(headers[0]) :])]:
         raise ValueError(

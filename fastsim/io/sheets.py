@@ -5,7 +5,7 @@ import io
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,10 @@ from ..data.recording import Recording
 from ..extras import extra
 from . import cells, columns, tables
 from .layout import ONE_COLUMN, Layout, arrange
-from .options import Reading
+from .options import NO_TABLE, Reading
 
 _HEAD_ROWS = 300
+_EPOCHS = {date: date(1970, 1, 1), datetime: datetime(1970, 1, 1)}
 
 
 def _text(cell: Any) -> str:
@@ -26,7 +27,9 @@ def _text(cell: Any) -> str:
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(cell.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
-    return " ".join(str(cell).split())
+    if isinstance(cell, str | int | date | time):
+        return " ".join(str(cell).split())
+    return "" if cell is None else "#N/A"  # a formula's error
 
 
 def _line(row: list) -> str:
@@ -37,15 +40,15 @@ def _line(row: list) -> str:
 
 def _column(name: str, values: list, is_number: bool, is_date: bool) -> pl.Series:
     """Numbers or dates if the cells hold nothing else, which is far quicker; or else text."""
-    types = set(map(type, values))
-    if str in types:
-        values = [None if value == "" else value for value in values]
-        types = set(map(type, values)) - {type(None)}
+    types = set(map(type, values)) - {type(None)}
     if is_number and types <= {float, int}:
         return pl.Series(name, values, pl.Float64)
-    if is_date and all(issubclass(each, date) for each in types):
-        return pl.Series(name, values, pl.Datetime("us"), strict=False)
-    return pl.Series(name, [None if value is None else _text(value) for value in values], pl.String)
+    if is_date and types <= _EPOCHS.keys():
+        # Subtracting is quicker than polars' own conversion. Midnight comes as a date.
+        seconds = [value and (value - _EPOCHS[type(value)]).total_seconds() for value in values]
+        micros = (pl.Series(name, seconds, pl.Float64) * 1e6).round()
+        return micros.cast(pl.Int64).cast(pl.Datetime("us"))
+    return pl.Series(name, [_text(value) or None for value in values], pl.String)
 
 
 def _sheet(path: Path, reading: Reading) -> tuple[Any, Reading]:
@@ -56,39 +59,37 @@ def _sheet(path: Path, reading: Reading) -> tuple[Any, Reading]:
     wanted = columns.listed(reading.column)
     try:
         with calamine.CalamineWorkbook.from_path(path) as book:
-            names = [
-                s.name for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet
-            ]
-            named = [
-                n
-                for n in names
-                if n.casefold()
-                in (str(each).casefold() for each in wanted if isinstance(each, str))
-            ]
-            sheets = [book.get_sheet_by_name(name) for name in named[:1] or names]
+            names = {
+                each.name.casefold(): each.name
+                for each in book.sheets_metadata
+                if each.typ == calamine.SheetTypeEnum.WorkSheet
+            }
+            named = [each for each in wanted if isinstance(each, str) and each.casefold() in names]
+            chosen = [names[named[0].casefold()]] if named else names.values()
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen]
     except calamine.CalamineError as error:
         raise ValueError(f"This is no workbook that can be read: {error}") from error
     filled = [sheet for sheet in sheets if sheet.start is not None]
     if not filled:
-        raise ValueError("It holds no rows of numbers.")
+        raise ValueError(NO_TABLE)
     if len(filled) > 1:
         raise ValueError(
             f"It has several sheets: {columns.listing([sheet.name for sheet in filled])}. "
             'Name one with --column SHEET (in Python, column="SHEET", or ["SHEET", "NAME"]).'
         )
     if named:
-        wanted.remove(next(each for each in wanted if str(each).casefold() == named[0].casefold()))
+        wanted.remove(named[0])
         reading = replace(reading, column=wanted or None)
     return filled[0], reading
 
 
 def _table(path: Path, given: Reading) -> tables.Table:
     sheet, reading = _sheet(path, given)
-    rows, top = sheet.to_python(), sheet.start[0]
+    rows, top = sheet.to_python(preserve_errors=True, empty_as_none=True), sheet.start[0]
     separator = "," if sheet.width > 1 else ONE_COLUMN
     skipped = max((reading.skip or 0) - top, 0)
     head = enumerate(rows[skipped : skipped + _HEAD_ROWS], skipped)
-    lines = {at: _line(row) for at, row in head if row != [""]}
+    lines = {at: _line(row) for at, row in head if row != [None]}
     layout = arrange(lines, separator, reading)
     if reading.column is None and sheet.name.casefold() in map(str.casefold, layout.headers[0]):
         reading = given  # the name is a column's too

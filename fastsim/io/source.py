@@ -15,8 +15,28 @@ from .layout import is_comment
 
 _HEAD_CELLS, _HEAD_ROWS, _HEAD_LINES = 20_000, 200, 2_000
 _TAIL_BYTES = 1 << 16
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
-BINARY = "This is not text in UTF-8 or UTF-16, and is in no other format that can be read."
+_OPEN_QUOTE = re.compile(r'(^|[,;\t|])"[^"]*$')
+_MOST_WRAPS = 3
+
+
+def refuse_binary(text: str) -> None:
+    """About one byte in twelve of packed data is a control code. Text holds a stray one at most."""
+    if len(re.findall(r"[\x00-\x08\x0e-\x19]", text)) > 1 + len(text) // 100:
+        raise ValueError(
+            "This is not text in UTF-8 or UTF-16, and is in no other format that can be read."
+        )
+
+
+def _whole_rows(lines: dict[int, str]) -> dict[int, str]:
+    """With the lines joined that a quoted cell runs over, as a spreadsheet's wrapped name does."""
+    for at in [
+        at for at, line in lines.items() if line.count('"') % 2 and _OPEN_QUOTE.search(line)
+    ]:
+        later = range(at + 1, at + 1 + _MOST_WRAPS)
+        last = next((each for each in later if lines.get(each, "").count('"') % 2), None)
+        if last and at in lines:
+            lines[at] += "".join("\n" + lines.pop(each, "") for each in range(at + 1, last + 1))
+    return lines
 
 
 class Source:
@@ -28,8 +48,7 @@ class Source:
             start = file.read(1024)
         is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         self.encoding = "utf-16" if is_utf16 else "utf-8-sig"
-        if _CONTROL.search(start.decode(self.encoding, errors="replace")):
-            raise ValueError(BINARY)
+        refuse_binary(start.decode(self.encoding, errors="replace"))
 
     @contextmanager
     def _bytes(self) -> Iterator[IO[bytes]]:
@@ -42,8 +61,8 @@ class Source:
     def head(self, skip: int) -> tuple[dict[int, str], bool]:
         """The first lines that are not blank, by number, and whether all end in LF or CRLF."""
         lines, rows, size = [], 0, 0
-        with self._bytes() as file:
-            for line in io.TextIOWrapper(file, self.encoding, "replace", newline=""):
+        with self._bytes() as raw, io.TextIOWrapper(raw, self.encoding, "replace", "") as file:
+            for line in file:
                 lines.append(line)
                 if len(lines) > skip and line.strip() and not is_comment(line):
                     # Settings start with a word, and there may be hundreds above the data.
@@ -52,11 +71,12 @@ class Source:
                     if rows >= _HEAD_LINES or (size > 10 * _HEAD_CELLS and len(lines) > skip + 10):
                         break
         text = "".join(lines)
-        if _CONTROL.search(text):
-            raise ValueError(BINARY)
+        refuse_binary(text)
         numbered = enumerate(re.split(r"\r*\n|\r", text))
         head = {at: line for at, line in numbered if at >= skip and line.strip(" ")}
-        return head, not re.search(r"\r[^\n]", text)
+        if re.fullmatch('"?sep=."?', head.get(0, "")):  # a hint for Excel, and no name
+            del head[0]
+        return _whole_rows(head), not re.search(r"\r[^\n]", text)
 
     @functools.cached_property
     def text(self) -> str:

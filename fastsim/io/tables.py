@@ -32,15 +32,15 @@ class Table:
     """
 
     def columns(
-        self, numbers: Sequence[int], texts: Sequence[int], is_tall: bool = True
+        self, numbers: Sequence[int], texts: Sequence[int], has_labels: bool = False
     ) -> tuple[pl.DataFrame, cells.Place]:
         """Numbers as floats and the others as they come. Gaps are null."""
         frame, place = self.fetch(self.layout, numbers, texts)
-        last = frame["0"][-1] if frame.height else None
-        if is_tall and isinstance(last, str) and _SUMMARY.match(last):
+        last = str(frame["0"][-1]) if frame.height else ""
+        if _SUMMARY.match(last) and not has_labels and last not in frame["0"][:-1]:
             raise ValueError(
                 f"{place(frame.height - 1, last)}: {last!r:.40} starts a summary, not a sample. "
-                "Remove that row."
+                "Remove that row. If it is a case, use --labels (in Python, labels=True)."
             )
         frame = frame.select(dict.fromkeys(map(str, [*numbers, *texts])).keys())
         return self.as_numbers(frame, numbers, place), place
@@ -199,6 +199,7 @@ def _by_rows(table: Table, labels: bool | None) -> Recording:
     layout = table.layout
     first, last = (layout.headers[0][at].casefold() in _LABEL_NAMES for at in (0, -1))
     ends_with_labels = last and not first
+    is_told = bool(labels)
     if labels is None:
         labels = ends_with_labels or _is_ucr(table) or _starts_with_labels(layout)
     label = (len(layout.kinds) - 1) * ends_with_labels if labels else None
@@ -210,9 +211,11 @@ def _by_rows(table: Table, labels: bool | None) -> Recording:
     chosen = list(range(chosen[0], len(layout.kinds) if not layout.has_header else chosen[-1] + 1))
     while layout.kinds[chosen[-1]] in ("text", "date"):
         chosen.pop()
-    frame, _ = table.columns(chosen, [] if label is None else [label], is_tall=False)
+    frame, place = table.columns(chosen, [] if label is None else [label], is_told)
     if label is not None:
-        frame = frame.with_columns(table.as_text(frame[str(label)]))
+        frame = frame.with_columns(text := table.as_text(frame[str(label)]))
+        is_bare = frame.select(pl.all_horizontal(pl.col(*map(str, chosen)).is_null())).to_series()
+        cells.refuse(is_bare & text.is_not_null(), text, place, "{cell} labels no samples.")
     frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
     data = frame.select(map(str, chosen)).to_numpy(order="c", writable=True)
     data = data[:, : len(chosen) - np.argmin(np.isnan(data).all(axis=0)[::-1])]
