@@ -199,7 +199,10 @@ class Series:
         if rows is None:
             rows = self.read(0, self.length)
         if samples.has_gaps(rows):
-            raise gap_error(self.name, rows, self.parts, "Fill it or cut it off.")
+            advice = "Fill it or cut it off."
+            if self.channels > 1 and self.clock and self.clock.is_declared:
+                advice += " Traces that start or end at different times must be cut to one span."
+            raise gap_error(self.name, rows, self.parts, advice)
         return rows
 
 
