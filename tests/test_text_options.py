@@ -195,7 +195,7 @@ def test_a_sheet_follows_the_rules_of_text(book, corner):
     dates = [datetime(2024, 3, 1) + timedelta(hours=12 * n) for n in range(4)]
     small = [1.234567890123e-12, None, "2.5", 1e22]
     rows = [["Pump 3"], [], ["when", "a", "b"], *zip(dates, small, [1, 2, 3, NAN], strict=True)]
-    recording = fs.load(book(corner, Log=rows, Empty=[]))
+    recording = fs.load(book(corner, Log=rows, Empty=[], Notes=[["Read me"]]))
     assert_array_equal(recording.data, [[small[0], NAN, 2.5, 1e22], [1, 2, 3, NAN]])
     assert (recording.channels, recording.time.tolist()) == (("a", "b"), dates)
     with pytest.raises(ValueError, match=f"Row {corner[0] + 8}: 'OL' in column 'a'"):

@@ -14,7 +14,7 @@ import polars as pl
 from ..data.recording import Recording
 from ..extras import extra
 from . import cells, columns, tables
-from .layout import ONE_COLUMN, Layout, arrange
+from .layout import ONE_COLUMN, Layout, arrange, kind
 from .options import NO_TABLE, Reading
 
 _HEAD_ROWS = 300
@@ -51,8 +51,13 @@ def _column(name: str, values: list, is_number: bool, is_date: bool) -> pl.Serie
     return pl.Series(name, [_text(value) or None for value in values], pl.String)
 
 
+def _holds_numbers(sheet: Any) -> bool:
+    head = sheet.to_python(nrows=_HEAD_ROWS)
+    return any(kind(_text(cell)) == "number" for row in head for cell in row)
+
+
 def _sheet(path: Path, reading: Reading) -> tuple[Any, Reading]:
-    """The sheet that `column` names or the only filled one, and what is left of `column`."""
+    """The sheet that `column` names or the only one with numbers, and what is left of `column`."""
     with extra("excel"):
         import python_calamine as calamine
 
@@ -69,7 +74,7 @@ def _sheet(path: Path, reading: Reading) -> tuple[Any, Reading]:
             sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen]
     except calamine.CalamineError as error:
         raise ValueError(f"This is no workbook that can be read: {error}") from error
-    filled = [sheet for sheet in sheets if sheet.start is not None]
+    filled = list(filter(_holds_numbers, sheets))
     if not filled:
         raise ValueError(NO_TABLE)
     if len(filled) > 1:
