@@ -1,55 +1,39 @@
-"""NumPy's .npy files, mapped."""
+"""NumPy's files: .npy is mapped, and .npz is read whole."""
 
+import zipfile
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..data.recording import Recording, numbered
-from . import columns
-
-# A tall array that is wider than this may well be a collection, so it stays as it was stored.
-_MOST_CHANNELS = 16
+from . import damage
+from .contents import Contents, DataSet
 
 
-def mapped(path: Path) -> NDArray:
-    try:
-        array = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, SyntaxError, TokenError) as error:
-        raise ValueError(f"This is not a whole .npy file of numbers ({error}).") from error
-    if array.dtype.kind not in "biufc" or not array.ndim or not array.size:
-        raise ValueError(f"It holds {array.dtype} of shape {array.shape}, not rows of numbers.")
-    return array
+def contents(path: Path) -> Contents:
+    held = Contents()
+    with path.open("rb") as file:
+        is_archive = file.read(2) == b"PK"
+    if not is_archive:
+        with damage.reported("a whole .npy file of numbers"):
+            array = np.lib.format.open_memmap(path, mode="r")
+        if not array.ndim or not array.size or array.dtype.kind not in "biufcV":
+            raise ValueError(f"It holds {array.dtype} of shape {array.shape}, not rows of numbers.")
+        held.add(DataSet("", np.asarray(array) if array.dtype.names else array))
+        return held
+    with damage.reported("an .npz file"), zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            if name.endswith(".npy") and not _is_pickled(archive, name):
+                with archive.open(name) as member:
+                    values = np.lib.format.read_array(member, allow_pickle=False)
+                held.add(DataSet(name.removesuffix(".npy"), values))
+    return held
 
 
-def read(path: Path, column: columns.Columns) -> Recording:
-    array = mapped(path)
-    if array.ndim == 1:
-        array = array[None]
-    elif array.ndim == 2 and len(array) > array.shape[1]:
-        array = array.T if column is not None or array.shape[1] <= _MOST_CHANNELS else array
-    names = numbered(len(array))
-    chosen = columns.find(column, [names], range(len(array)))
-    if len(chosen) == 1 and array.ndim == 2:
-        array = array[chosen[0]]
-    elif column is not None:
-        array = array[chosen]
-    return Recording(array, None, tuple(names[index] for index in chosen))
-
-
-def read_collection(
-    path: Path, by_columns: bool, has_labels: bool, column: columns.Columns
-) -> Recording:
-    array, labels = mapped(path), None
-    if array.ndim != 2 and (by_columns or has_labels or column is not None):
-        raise ValueError(f"Its shape is {array.shape}, so it has no columns to choose from.")
-    if by_columns or column is not None:
-        array = array.T
-    elif has_labels:
-        array, labels = array[:, 1:], array[:, 0]
-    names = numbered(len(array) if array.ndim > 1 else 1)
-    if column is not None:
-        chosen = columns.find(column, [names], range(len(array)))
-        array, names = array[chosen], tuple(names[index] for index in chosen)
-    return Recording(array, None, names, labels=labels)
+def _is_pickled(archive: zipfile.ZipFile, name: str) -> bool:
+    """Whether it holds objects, such as a dict of settings, which only unpickling could read."""
+    with archive.open(name) as member:
+        is_first = np.lib.format.read_magic(member) == (1, 0)
+        read = (
+            np.lib.format.read_array_header_1_0 if is_first else np.lib.format.read_array_header_2_0
+        )
+        return read(member)[2].hasobject

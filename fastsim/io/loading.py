@@ -1,54 +1,79 @@
-"""Choosing a file's reader, and naming the file in whatever goes wrong."""
+"""Calling a file's reader, and naming the file in whatever goes wrong."""
 
 import contextlib
 import os
-import stat
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ..data.recording import Recording
 from ..engine import checks
-from . import arrays, columns
-from .options import Reading
-
-AUDIO = (".wav", ".wave", ".flac", ".ogg", ".oga", ".aif", ".aiff", ".w64", ".rf64", ".caf")
-Decimal = Literal[".", ","]
+from ..extras import extra
+from . import cases, containers, formats, stored
+from .columns import Columns
+from .contents import number
+from .options import Decimal, Missing, Reading, Time
 
 
 @contextlib.contextmanager
-def _reading(name: str | os.PathLike, decimal: str | None) -> Iterator[Path]:
-    if decimal is not None and not (isinstance(decimal, str) and decimal in (".", ",")):
-        raise ValueError(f'decimal must be "." or ",", not {decimal!r}.')
+def _opened(name: str | os.PathLike) -> Iterator[tuple[Path, formats.Format]]:
     if not isinstance(name, str | os.PathLike):
         raise TypeError(f"path must be a file's path, not {name!r:.40}.")
     path = Path(name)
     try:
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise ValueError("This is a folder or a pipe. Give a file.")
-        path.open("rb").close()  # the readers' own errors would hide a lack of permission
-        yield path
+        kind = formats.identify(path)
+        with extra(kind.extra, f"Reading {path}") if kind.extra else contextlib.nullcontext():
+            yield path, kind
     except ValueError as error:
+        if type(error).__str__ is not ValueError.__str__:  # such as a UnicodeDecodeError's
+            raise ValueError(f"{path}: {error}") from error
         error.args = (f"{path}: {error}",)
         raise
 
 
-def load(
-    path: str | os.PathLike, *, column: columns.Columns = None, decimal: Decimal | None = None
-) -> Recording:
-    """Read a recording from a .npy, audio or text file.
+def _finished(recording: Recording, kind: formats.Format, reading: Reading) -> Recording:
+    """The recording after the options that mean the same for every format."""
+    if kind.is_text:
+        return recording
+    marks = [mark for mark in map(number, reading.marks) if mark is not None]
+    changes: dict[str, Any] = {"data": stored.with_gaps(recording.data, marks)}
+    if reading.time is False:
+        changes |= dict.fromkeys(["time", "time_unit", "ticks", "zone"])
+    return replace(recording, **changes)
 
-    A .npy file is mapped, and audio is read a block at a time as it is used, so neither need fit
-    in memory. In a text table the separator, header and time column are recognised, and an empty
-    cell is a gap. A file of the UCR archive gives what `load_collection` gives.
+
+def load(
+    path: str | os.PathLike,
+    *,
+    column: Columns = None,
+    decimal: Decimal | None = None,
+    skip: int | None = None,
+    header: bool | None = None,
+    time: Time = None,
+    missing: Missing = None,
+) -> Recording:
+    """Read a recording, with its rate, times and names, from a table, an array or a sound file.
+
+    The formats are text, Excel, Parquet, Arrow, NumPy, MAT, HDF5, NetCDF, Zarr, EDF, WFDB,
+    miniSEED, SAC, audio and the sound of movies. Arrays in .npy, HDF5 and Zarr, EDF and sound need
+    not fit in memory. A file of the UCR or UEA archive gives what `load_collection` gives.
 
     Parameters
     ----------
     column
-        A name in any letter case, a position counted from 0, or a list of them. The default is
-        every column of samples.
+        A name in any letter case, a position counted from 0, or a list of them. In a container
+        it names a data set, or with `"name/2"` a channel of one. The default is every signal.
     decimal
         A text table's decimal mark, for the few files that leave it in doubt.
+    skip
+        The lines of text, or rows of a sheet, to pass over first.
+    header
+        Whether the first line or row that is left names the columns.
+    time
+        The column or data set that tells the time, or False if none does.
+    missing
+        A value that marks a gap, such as −999, or a list of them.
 
     Returns
     -------
@@ -65,16 +90,14 @@ def load(
     >>> recording.data.tolist(), recording.rate, recording.channels
     ([1.5, nan, 2.5], 10.0, ('Level',))
     """
-    with _reading(path, decimal) as path:
-        if path.suffix.lower() == ".npy":
-            return arrays.read(path, column)
-        if path.suffix.lower() in AUDIO:
-            from . import audio
-
-            return audio.read(path, column)
-        from . import text
-
-        return text.read(path, Reading(column, decimal))
+    reading = Reading(column, decimal, skip, header, time, missing)
+    with _opened(path) as (path, kind):
+        reader = kind.reader()
+        if hasattr(reader, "contents"):
+            recording = containers.read(reader.contents(path), reading)
+        else:
+            recording = reader.read(path, reading)
+        return _finished(recording, kind, reading)
 
 
 def load_collection(
@@ -82,20 +105,26 @@ def load_collection(
     *,
     by: Literal["rows", "columns"] | None = None,
     labels: bool | None = None,
-    column: columns.Columns = None,
+    column: Columns = None,
     decimal: Decimal | None = None,
+    skip: int | None = None,
+    header: bool | None = None,
+    time: Time = None,
+    missing: Missing = None,
 ) -> Recording:
     """Read a set of series, as `pairwise` takes it. The other options are `load`'s.
 
     Parameters
     ----------
     by
-        Whether the file's rows or its columns are the series. The default is columns for audio,
-        for a table with a header and when `column` is given; else rows.
+        Whether the file's rows or its columns are the series. The default is columns for a
+        table with a header and when `column` picks some; else rows. In a recording, such as audio
+        or EDF, the series are the channels.
     labels
         Whether each row of a table has a label. By default it starts with one in the UCR archive's
         files, and where the first column is text or alone holds only whole numbers. It ends with
-        one if the last column is called a label.
+        one if the last column is called a label. In a container, a data set called `y` or
+        `labels` holds them.
 
     Returns
     -------
@@ -114,13 +143,17 @@ def load_collection(
     """
     if by is not None:
         checks.choice("by", by, ("rows", "columns"))
-    if column is not None and (by == "rows" or labels):
-        raise ValueError("column picks series that are columns, but these series are rows.")
-    if Path(path).suffix.lower() in AUDIO:
-        return load(path, column=column, decimal=decimal)
-    with _reading(path, decimal) as path:
-        if path.suffix.lower() == ".npy":
-            return arrays.read_collection(path, by == "columns", bool(labels), column)
-        from . import text
-
-        return text.read_collection(path, Reading(column, decimal), by, labels)
+    reading = Reading(column, decimal, skip, header, time, missing)
+    with _opened(path) as (path, kind):
+        reader = kind.reader()
+        if kind.is_text and (by == "rows" or labels):
+            cases.refuse_column(reading)
+        if hasattr(reader, "contents"):
+            recording = containers.read_collection(reader.contents(path), reading, by, labels)
+        elif hasattr(reader, "read_collection"):
+            recording = reader.read_collection(path, reading, by, labels)
+        elif labels:
+            raise ValueError("Its series are its channels, which have no labels.")
+        else:
+            recording = reader.read(path, reading)
+        return _finished(recording, kind, reading)
