@@ -26,7 +26,9 @@ nav:
   - matrix-profile.md
   - large-data.md
   - command-line.md
+  - inputs.md
   - files.md
+  - text-tables.md
   - plots.md
   - measures.md
   - coming-from.md
