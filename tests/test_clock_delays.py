@@ -156,6 +156,7 @@ def test_clocks_that_cannot_be_compared_are_refused():
     for y, message in [
         (x.tz_localize("Europe/Berlin"), "Europe/Berlin"),
         (stray, "1970"),
+        (fs.Recording(NOISE[:2], None, (), np.array(["01:40", "01:41"])), "01:40"),
         (pd.concat([x, x]), "start again at row 1000"),
     ]:
         with pytest.raises(ValueError, match=message + ".*clock=False"):

@@ -62,8 +62,9 @@ def check(name, given, argument):
     # An error names its argument, or the things that the argument holds.
     words = {"blocks": "block", "path": "path|nonsense", "queries": "quer", "column": "(?i)column"}
     for value in NONSENSE:
-        # Any text may mark a gap, and what a list holds is checked when it is used.
-        if (argument, value) == ("missing", "nonsense") or (name, value) == ("time_last", [["a"]]):
+        # Any text may name a gap or a time, and what a list holds is checked when it is used.
+        is_text = argument in ("missing", "time") and value == "nonsense"
+        if is_text or (name, value) == ("time_last", [["a"]]):
             continue
         with pytest.raises((TypeError, ValueError, OSError), match=words.get(argument, argument)):
             call(value)

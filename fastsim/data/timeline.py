@@ -40,8 +40,16 @@ class Placed(NamedTuple):
 
 def _clocks(signals: Sequence[Series], clock: bool) -> list[Clock]:
     """The clocks of all signals, or none if any lacks one or they are to be ignored."""
-    clocks = [each.clock for each in signals if each.clock and each.clock.step]
-    return clocks if checks.flag("clock", clock) and len(clocks) == len(signals) else []
+    clocks = [each.clock for each in signals if each.clock]
+    if not checks.flag("clock", clock) or len(clocks) < len(signals):
+        return []
+    doubtful = next((each for each in clocks if not each.step), None)
+    if doubtful and not all(np.array_equal(each.ticks, doubtful.ticks) for each in clocks):
+        raise ValueError(
+            f"The times of {doubtful.name}, such as {doubtful.at(slice(1))[0]}, show no certain "
+            f"step, and differ from the other signal's. Write them in full. {NO_CLOCK}"
+        )
+    return [] if doubtful else clocks
 
 
 def shared_rate(signals: Sequence[Series], clock: bool) -> float | None:
