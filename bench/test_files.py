@@ -4,12 +4,12 @@ import gzip
 
 import av
 import edfio
-import fastexcel
 import h5py
 import numpy as np
 import obspy
 import polars as pl
 import pytest
+import python_calamine
 import scipy.io
 import scipy.io.arff
 import soundfile
@@ -30,6 +30,12 @@ def frame(x):
 
 def columns(table):
     return table.to_numpy(order="fortran").T
+
+
+def read_sheet(path):
+    book = python_calamine.CalamineWorkbook.from_path(path)
+    rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()[1:]
+    return np.array([[row[at] for row in rows] for at in range(2)])
 
 
 def write_hdf5(path, x):
@@ -112,9 +118,9 @@ FORMATS = {
     ),
     "xlsx": (
         2e5,
-        "fastexcel",
+        "calamine",
         lambda p, x: frame(x).write_excel(p),
-        lambda p: columns(pl.DataFrame(fastexcel.read_excel(p).load_sheet(0))),
+        read_sheet,
     ),
     "parquet": (
         8e6,

@@ -57,7 +57,7 @@ class Audio(LazySeries):
         rows = block[start - first :].T
         if isinstance(self._channels, int):
             return np.ascontiguousarray(rows[self._channels])
-        return np.array([rows[channel] for channel in self._channels])
+        return rows if self._channels == list(range(len(rows))) else rows[self._channels]
 
 
 def _is_truncated(log: str) -> bool:

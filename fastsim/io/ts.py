@@ -1,5 +1,6 @@
 """The `.ts` files of the UCR and UEA archives: a case a line, with colons between its channels."""
 
+import contextlib
 import re
 from pathlib import Path
 
@@ -55,16 +56,22 @@ def _split(
     is_stamped = _says(header, "timestamps")
     classes = {name.casefold() for name in header.get("classlabel", [])[1:]}
     gap = re.compile(rf"(?<![^,]) *({'|'.join(map(re.escape, marks))}) *(?![^,])")
-    texts, labels = [], []
+    texts, labels, count = [], [], int(header.get("dimensions", [0])[0])
     for number, line in lines.items():
-        parts = (_STAMPED.sub(r"\1", line) if is_stamped else line).split(":")
+        line = _STAMPED.sub(r"\1", line) if is_stamped else line
+        parts = (
+            line.split(":") if ":" in line else [line]
+        )  # searching is far quicker than splitting
         if is_labelled:
             labels.append(parts.pop().strip())
             if not (parts and labels[-1]) or (classes and labels[-1].casefold() not in classes):
                 raise _damaged(number, "it does not end in one of the header's labels")
-        parts = [gap.sub("?", part) for part in parts] if marks else parts
-        texts.append([part.replace("?", "nan") or "nan" for part in parts])
-        if len(parts) != (count := int(header.get("dimensions", [len(texts[0])])[0])):
+        if marks:
+            parts = [gap.sub("?", part) for part in parts]
+        if marks or "?" in line or "" in parts:
+            parts = [part.replace("?", "nan") or "nan" for part in parts]
+        texts.append(parts)
+        if len(parts) != (count := count or len(parts)):
             raise _damaged(number, f"it has {len(parts)} channels, not {count}")
     return texts, labels
 
@@ -76,6 +83,10 @@ def _parse(texts: list[str]) -> NDArray:
 def _samples(header: Header, texts: list[list[str]], numbers: list[int]) -> NDArray:
     """`(cases, channels, time)`. The series of each length are parsed in one call."""
     count, series = len(texts[0]), [text for case in texts for text in case]
+    with contextlib.suppress(ValueError):  # most sets have one length, and need no counting
+        data = _parse(series)
+        if data.shape == (len(series), int(header.get("serieslength", data.shape[1:])[0])):
+            return data.reshape(len(texts), count, -1)
     lengths = np.array([text.count(",") + 1 for text in series])
     longest = lengths.reshape(-1, count).max(axis=1)
     wanted = int(header.get("serieslength", [longest[0]])[0])
