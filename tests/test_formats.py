@@ -416,7 +416,7 @@ def test_a_damaged_chunk_names_its_store(tmp_path):
 
 def test_an_unknown_binary_file_is_refused(tmp_path):
     (path := tmp_path / "a.bin").write_bytes(SIGNALS.tobytes())
-    with pytest.raises(ValueError, match=r"a\.bin: .*no other format"):
+    with pytest.raises(ValueError, match=r"a\.bin: .*binary file, in no format"):
         fs.load(path)
 
 
@@ -438,3 +438,19 @@ def test_loading_needs_no_numba_and_names_a_missing_extra(tmp_path):
     )
     assert run.stdout == "('a',)\n" * 2
     assert 'pip install ".[hdf5]"' in run.stderr
+
+
+@pytest.mark.parametrize("loader", [fs.load, load_collection])
+def test_a_stated_time_axis_is_believed_however_short(tmp_path, loader):
+    with scipy.io.netcdf_file(path := tmp_path / "sites.nc", "w") as file:
+        file.createDimension("time", 4)
+        file.createDimension("site", 100)
+        file.createVariable("level", "f8", ("time", "site"))[:] = np.arange(100.0)
+    assert fs.pairwise(loader(path))[0, 3] == pytest.approx(6)
+
+
+def test_dates_that_parquet_holds_as_text_are_the_time(tmp_path):
+    stamps = [f"2024-03-05T10:00:0{n}+01:00" for n in (0, 2, 4)]
+    pl.DataFrame({"time": stamps, "v": [1.5, 2, 3]}).write_parquet(path := tmp_path / "a.parquet")
+    recording = fs.load(path)
+    assert (recording.rate, recording.time[0]) == (0.5, np.datetime64("2024-03-05T09:00"))

@@ -53,6 +53,9 @@ def book(tmp_path):
         ('a,"b\n(mV)"\n1.5,1\n2.5,2\n', {"column": "b"}, [1, 2]),
         ("level\n\n2\n3\n", {"header": True}, [NAN, 2, 3]),
         ("0\n1\n-2\n", {"header": True}, [1, -2]),
+        ("5,flow\n1.5,2\n2.5,3\n", {"header": True, "column": "flow"}, [2, 3]),
+        ("OL\n1.5\n2.5\n", {"header": True}, [1.5, 2.5]),
+        ("90\n" + "0.5\n" * 30, {"header": False}, [90] + [0.5] * 30),
         ("0\n2.5\n3.5\n", {"header": False}, [0, 2.5, 3.5]),
         ("0,1\n2.5,3.5\n", {"header": False}, [[0, 2.5], [1, 3.5]]),
         ("Report\n\n50;60\n1;2\n3;4\n", {"header": True, "column": "60"}, [2, 4]),
@@ -85,6 +88,14 @@ def test_the_samples_are_those_of_the_file(load, text, options, expected):
         ("a,b\n" + "1,\n" * 300 + "1,2\n1,3\n1,x\n", "Line 304: 'x'"),
         ("1495437325.0\n4.0\n" + WALK, "start time.*--skip N.*skip=N"),
         ("0\n2.5\n3.5\n", "--no-header.*header=True"),
+        ("2023\n" + WALK, "2023, may be no sample.*--no-header"),
+        ("5,flow\n1.5,2.5\n1.6,2.6\n", "Line 1: 'flow'.*--header"),
+        ("OL\n1.5\n2.5\n", "Line 1: 'OL'.*--missing"),
+        ("level\n--\n1.5\n2.5\n", "Line 2: '--'"),
+        ("a,b\n-,-\n1.5,2\n2.5,3\n", "Line 2: '-'"),
+        ("lost,9\n5,8\n4,7\n6,9\n5,8\n", "Line 1: 'lost'"),
+        ("a,b\n" + "1,2\n1,3\n" + "1,high\n" * 9, "Line 4: 'high'"),
+        ("a,b\n" + "1,OL\n" * 300 + "1,2\n", "Line 2: 'OL'"),
     ],
 )
 def test_a_doubtful_row_is_reported_with_the_option_that_settles_it(load, text, cause):
@@ -156,7 +167,31 @@ def test_uneven_dates_are_certain_if_one_order_is_far_more_regular(load, form):
     dates = [datetime(2024, 3, 4) + timedelta(hours=n) for n in range(60) if n % 7]
     recording = load(stamped(f"{each:{form}}" for each in dates))
     assert (recording.ticks.tolist(), recording.rate) == (dates, None)
-    assert load(stamped(f"{each:{form}}" for each in dates[:9])).ticks is None
+
+
+def test_doubtful_dates_within_one_day_are_on_a_clock(load):
+    minutes = [0, 1, 2, 7]
+    recording = load(stamped(f"05/03/2024 10:0{n}" for n in minutes))
+    assert recording.ticks.tolist() == [datetime(2024, 3, 5, 10, n) for n in minutes]
+    assert recording.time[0] == "05/03/2024 10:00"
+    assert load(stamped(f"0{n}/03/2024" for n in (1, 2, 3, 5))).ticks is None
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ('"a" "b"\n"1" 0.5 2\n"2" 0.7 4\n"3" 0.1 3\n', ("a", "b")),
+        ("a\tb\n1\t0.5\t2\n2\t0.7\t4\n3\t0.1\t3\n", ("a", "b")),
+        ('"x"\n"1" 0.5\n"2" 0.7\n"3" 0.1\n', ("x",)),
+        ("t,2.5\n0,2.4\n1,2.9\n2,2.1\n", ("2.5",)),
+        ("PM 2.5\n2.4\n2.9\n2.1\n", ("PM 2.5",)),
+        ("error\n2.4\n2.9\n2.1\n", ("error",)),
+        ("x,1,2\n5,1,1\n3,0,3\n4,2,1\n", ("x", "1", "2")),
+    ],
+)
+def test_odd_headers_name_their_columns(load, text, names):
+    recording = load(text)
+    assert (recording.channels, recording.data.shape[-1]) == (names, 3)
 
 
 @pytest.mark.parametrize(

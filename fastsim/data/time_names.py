@@ -16,12 +16,13 @@ _UNITS = {
     "ms(ec)?|millis(econds?)?": 1e-3,
     "s|secs?|se[ckg][ou]nd(s|e[ns]|os|i)?": 1.0,
     "mins?|minut(e[sn]?|os|i)": 60.0,
-    "hr?|hours": 3600.0,
-    "d|days": 86400.0,
+    "hr?|hours?": 3600.0,
+    "d|days?": 86400.0,
 }
 _TIME = r"(elapsed ?)?(date ?time|time ?stamp|time|date|epoch|elapsed|ts?)"
 _OTHER_TIME = r"\w*zeit|zeitstempel|temps|ti?empo|tij?d|aika|czas|čas|время|时间|時間|시간"
 _VAGUE_TIME = r".* time( ?stamp)?|year|jahr|année|año"
+_DATE_PARTS = "hour", "day"  # alone, these name a field of a date
 _SPREADSHEET_DAYS = 20_000, 80_000  # the years 1954 to 2119
 
 
@@ -55,7 +56,8 @@ def named_time(name: str, head: NDArray, unit: float | None = None) -> NamedTime
     """
     head, text = np.asarray(head, float), words(name)
     head = head[np.isfinite(head)]
-    if len(text) > 1 and seconds_in(bare := text.removesuffix(" elapsed")):
+    bare = text.removesuffix(" elapsed")
+    if len(text) > 1 and seconds_in(bare) and bare not in _DATE_PARTS:
         text = f"time {bare}"
     match = re.fullmatch(
         rf"(?P<word>{_TIME}|{_OTHER_TIME}|{_VAGUE_TIME})\b( in)? ?(?P<rest>.*)", text

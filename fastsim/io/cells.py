@@ -167,7 +167,10 @@ def is_tidy(text: pl.Series, layout: Layout) -> bool:
 
 def holds_numbers(text: pl.Series) -> bool:
     """Whether a column that was empty at the top of the file holds samples, and not remarks."""
-    return column_kind(text.drop_nulls().head(_LOOKED_AT).to_list()) == "number"
+    return (
+        column_kind(text.drop_nulls().unique(maintain_order=True)[:_LOOKED_AT].to_list())
+        == "number"
+    )
 
 
 def as_numbers(texts: pl.DataFrame, layout: Layout, reading: Reading, place: Place) -> pl.DataFrame:
@@ -189,6 +192,9 @@ def as_numbers(texts: pl.DataFrame, layout: Layout, reading: Reading, place: Pla
         column = column.cast(pl.Float64, strict=False)
         where = f"in column {layout.headers[0][int(text.name)]!r}"
         problem = f"{{cell}} {where} is not a number. Correct it. {MISSING_OPTION}"
-        refuse(column.is_null() & text.is_not_null(), text, place, problem)
+        is_bad = column.is_null() & text.is_not_null()
+        if is_bad[:1].any() and not layout.has_header:
+            problem += " If the row holds names, use --header (in Python, header=True)."
+        refuse(is_bad, text, place, problem)
         columns.append(column)
     return pl.DataFrame(columns)

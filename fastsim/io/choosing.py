@@ -16,7 +16,6 @@ from .options import Reading
 
 # A tall array that is wider than this may well be a collection, so it stays as it was stored.
 _MOST_CHANNELS = 16
-_MOST_LISTED = 20
 _HEAD = 200
 
 
@@ -29,8 +28,7 @@ class Pick:
 
 
 def _listing(sets: Sequence[Any]) -> str:
-    more = f" and {len(sets) - _MOST_LISTED} more" * (len(sets) > _MOST_LISTED)
-    return ", ".join(map(str, sets[:_MOST_LISTED])) + more
+    return columns.listing(sets, str)
 
 
 def turned(data: Any, axes: Sequence[int]) -> Any:

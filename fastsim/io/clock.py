@@ -144,5 +144,7 @@ def dated(samples: Recording, text: pl.Series) -> Recording:
     if len(found) == 2 and max(scores := list(map(_irregularity, found))) > 5 * min(scores):
         found = [found[np.argmin(scores)]]
     rates = set(map(even_rate, found)) - {None}
-    rate, ticks = rates.pop() if len(rates) == 1 else None, found[0] if len(found) == 1 else None
+    # Within one day, both orders give the same steps, so the day is taken to come first.
+    days = text.str.extract(r"^([-/\d]+)").drop_nulls().n_unique() if found[1:] else len(found)
+    rate, ticks = rates.pop() if len(rates) == 1 else None, found[0] if days == 1 else None
     return replace(samples, rate=rate, time=text.to_numpy(), ticks=ticks)

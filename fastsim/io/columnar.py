@@ -11,7 +11,7 @@ import polars as pl
 
 from ..data import frames
 from ..data.recording import Recording, numbered
-from . import cases, columns, damage
+from . import cases, clock, columns, damage, layout
 from .contents import may_be_time
 from .options import Reading
 
@@ -26,9 +26,10 @@ class _Table:
         self._path, self.index = path.absolute(), []
         with path.open("rb") as file:
             start = file.read(4)
-        self._kind = "Parquet" if start == b"PAR1" or path.suffix.lower()[1:2] == "p" else "Arrow"
+        is_parquet = start == b"PAR1" or path.suffix.lower() in (".parquet", ".pq")
+        self._kind = "Parquet" if is_parquet else "Arrow"
         with damage.reported(self._kind, pl.exceptions.PanicException), path.open("rb") as file:
-            if self._kind == "Parquet":
+            if is_parquet:
                 notes = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
                 self.index = notes.get("index_columns", [])
                 self._scan = pl.scan_parquet(self._path, glob=False, hive_partitioning=False)
@@ -79,6 +80,10 @@ def _time_names(table: _Table, reading: Reading) -> list[str]:
         raise ValueError(
             f"It has several columns of times: {columns.listing(dated)}. Choose with time (--time)."
         )
+    if not dated:
+        texts = (name for name, kind in table.types.items() if kind == pl.String)
+        firsts = {name: table.read([name], 1).item() or "" for name in filter(may_be_time, texts)}
+        dated = [name for name, first in firsts.items() if layout.kind(first) == "date"][:1]
     if dated or len(table.numeric) < 2:
         return dated
     return [
@@ -91,9 +96,7 @@ def _time_names(table: _Table, reading: Reading) -> list[str]:
 def _times(frame: pl.DataFrame, names: list[str]) -> pl.Series:
     first = frame[names[0]]
     try:
-        if len(names) == 2:
-            return first.cast(pl.Datetime("ns")) + frame[names[1]]
-        return first.str.to_datetime() if first.dtype == pl.String else first
+        return first.cast(pl.Datetime("ns")) + frame[names[1]] if names[1:] else first
     except pl.exceptions.PolarsError as error:
         raise ValueError(f"{columns.listing(names)} cannot be read as times.") from error
 
@@ -109,14 +112,16 @@ def _by_columns(table: _Table, reading: Reading) -> Recording:
     data = frame.select(
         pl.nth(frame.columns.index(name)).alias(str(at)) for at, name in enumerate(chosen)
     )
-    when = {}
-    if timing:
-        times = _times(frame, timing)
-        if not (times.dtype.is_numeric() or times.dtype.is_temporal()):
-            raise ValueError(f"{timing[0]!r} holds neither dates nor numbers.")
-        when = frames.times_in(timing[0], times, by_name=True) or {"time": times.to_numpy()}
-    recording = Recording(data.to_numpy(order="fortran").T, None, tuple(chosen), **when)
-    return frames.with_rate(recording.squeezed())
+    samples = Recording(data.to_numpy(order="fortran").T, None, tuple(chosen)).squeezed()
+    if not timing:
+        return samples
+    times = _times(frame, timing)
+    if times.dtype == pl.String and times.null_count() < len(times):
+        return clock.dated(samples, times)
+    if not (times.dtype.is_numeric() or times.dtype.is_temporal()):
+        raise ValueError(f"{timing[0]!r} holds neither dates nor numbers.")
+    when = frames.times_in(timing[0], times, by_name=True) or {"time": times.to_numpy()}
+    return frames.with_rate(replace(samples, **when))
 
 
 def read(path: Path, reading: Reading) -> Recording:

@@ -1,7 +1,7 @@
 """Finding the columns that a user names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 
 Columns = str | int | Sequence[str | int] | None
@@ -18,8 +18,8 @@ class UnknownColumn(ValueError):
         self.choices = choices
 
 
-def listing(names: Sequence[str]) -> str:
-    shown = ", ".join(map(repr, names[:_MOST_LISTED]))
+def listing(names: Sequence, show: Callable[[object], str] = repr) -> str:
+    shown = ", ".join(map(show, names[:_MOST_LISTED]))
     return shown + f" and {len(names) - _MOST_LISTED} more" * (len(names) > _MOST_LISTED)
 
 

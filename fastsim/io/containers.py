@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..data import frames
+from ..data.objects import TimeLast
 from ..data.recording import Recording
 from . import cases, columns, contents, stored
 from .choosing import Container, Pick, several, turned
@@ -55,7 +56,9 @@ def _as_channels(container: Container, picks: list[Pick], *, may_pad: bool = Fal
         raise several("length", sources)
     if clock and len(clock.data) != data.shape[-1]:
         raise ValueError(f"The time {clock} does not fit the signals' {data.shape[-1]} samples.")
-    recording = Recording(data, container.stated_rate(sources), tuple(names))
+    is_stated = all(container.time_axis(each) is not None for each in sources)
+    form = TimeLast if is_stated else Recording
+    recording = form(data, container.stated_rate(sources), tuple(names))
     return _timed(recording, clock or container.clock(sources, data.shape[-1]))
 
 
@@ -132,5 +135,6 @@ def _rows_of(
         rows = columns.find([pick.channel for pick in picks], [names], range(len(names)))  # type: ignore[misc]
         data, names = np.stack([data[row] for row in rows]), tuple(names[row] for row in rows)
         classes = None if classes is None else classes[rows]
-    recording = Recording(data, container.stated_rate([source]), names, labels=classes)
+    form = TimeLast if by or axis is not None else Recording
+    recording = form(data, container.stated_rate([source]), names, labels=classes)
     return _timed(recording, container.clock([source], data.shape[-1]))

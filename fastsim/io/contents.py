@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.time_names import named_time
+from ..data.time_names import named_time, seconds_in
 from . import stored
 
 _RATE = re.compile(r"(fs|sr|sfreq|s?rate|sampl(e|ing)(rate|freq|frequency))(hz)?")
@@ -18,15 +18,6 @@ _SINCE = re.compile(
     r"(\w+?)s? since (\d+)-(\d+)-(\d+)(?:[ T]+(\d+):(\d+)(?::([\d.]+))?)?"
     r" *(?:(Z|UTC|GMT)|([+-])(\d\d?):?(\d\d)?)?"
 )
-_SECONDS = {
-    "nanosecond": 1e-9,
-    "microsecond": 1e-6,
-    "millisecond": 1e-3,
-    "second": 1.0,
-    "minute": 60.0,
-    "hour": 3600.0,
-    "day": 86400.0,
-}
 _GREGORIAN = ("standard", "gregorian", "proleptic_gregorian")
 _FIRST_GREGORIAN_DAY = np.datetime64("1582-10-15")
 
@@ -140,7 +131,7 @@ def counts_from_a_date(each: DataSet) -> bool:
 def stated_time(each: DataSet, ticks: NDArray) -> dict[str, Any]:
     """The fields of a `Recording` for times with CF units, such as `hours since 2024-01-01`."""
     units = text(each.facts.get("units")).strip()
-    unit = _SECONDS.get(units.partition(" ")[0].lower().removesuffix("s"))
+    unit = seconds_in(units.partition(" ")[0])
     if unit is None:
         return {}
     since, calendar = _SINCE.fullmatch(units), text(each.facts.get("calendar", "standard")).lower()

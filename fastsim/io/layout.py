@@ -34,9 +34,11 @@ _DATE = re.compile(
     r"(,?[T ].*)?|\d{4}-[01]\d|\d+:\d\d(:\d\d)?([.,]\d+)?( [ap]m)?"
 )
 _WITH_UNIT = r"-?\d+[.,]\d+ ?[^\d\s]+"
+# What stands for a lost sample. A mark names nothing, but the other words may name a column.
+_MARK = re.compile(r"(?i)---?|[?.*]{1,3}|[-+]?ol|missing|invalid")
 _SPOILT = re.compile(
-    rf"(?i)(.*\s)?-?\d+[.,]\d+|\W*\d[\W\d]*|{_WITH_UNIT}"
-    r"|err(or)?|over(flow|load)?|under|ol|off|fault|invalid"
+    rf"{_MARK.pattern}|(.*\s)?-?\d+[.,]\d+|\W*\d[\W\d]*|{_WITH_UNIT}"
+    r"|err(or)?|over(flow|load)?|under|off|fault"
 )
 
 
@@ -121,6 +123,17 @@ def decimal_mark(numbers: Sequence[str], separator: str) -> str | None:
     return "," if commas else "." if points else None
 
 
+def _fits(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row ends in a number like those below, and so is no setting and no `time,1,2`."""
+    last, others = numbers_in([row], len(row) - 1), numbers_in(below, len(row) - 1)
+    if not (len(last) and len(others)) or named_time(row[0], np.arange(3)):
+        return False
+    if last[0] % 1:
+        return bool(abs(last[0] - others[0]) <= 3 * np.ptp(others))
+    counts = len(row) > 2 and row[-2] == f"{last[0] - 1:.0f}"
+    return not (counts or any(others % 1)) and others.min() <= last[0] <= others.max()
+
+
 def _words_above(rows: dict[int, list[str]], kinds: list[str]) -> list[int]:
     """The last block of lines above the data that hold names, a title or settings."""
     valued = {at for at, each in enumerate(kinds) if each in ("number", "date")}
@@ -143,13 +156,11 @@ def _words_above(rows: dict[int, list[str]], kinds: list[str]) -> list[int]:
             is_words = not is_named and bool(is_dated if cells else is_title)
         elif texts == cells:  # below the names, words are units or stand for lost samples
             repeats = row in (rows.get(line - 1), rows.get(line + 1))
-            is_words = not (is_named and (repeats or all(map(_SPOILT.fullmatch, texts))))
+            is_spoilt = all(map((_SPOILT if is_named else _MARK).fullmatch, texts))
+            is_words = not (is_spoilt or set(row) == {"-"} or (is_named and repeats))
             is_named |= len(texts) >= max(min(2, len(valued)), len(valued) - 1)
         elif kind(row[0]) in ("text", "empty") and not _SPOILT.fullmatch(row[0]):
-            # A setting or names such as "time,1,2", unless it ends in a fraction like those below.
-            last, others = numbers_in([row], len(row) - 1), numbers_in(below, len(row) - 1)
-            is_like = len(others) and any(abs(last[last % 1 > 0] - others[0]) <= 3 * np.ptp(others))
-            is_words = not (is_named or is_like)
+            is_words = not (is_named or _fits(row, below))
         else:  # names such as "0,1,2,label"
             is_words = tuple(row[:3]) == numbered(3)
         if is_words:
@@ -163,6 +174,10 @@ def _starts_with_names(rows: list[list[str]], separator: str) -> bool:
     steps, is_whole = abs(np.diff(values)), [row[0].lstrip("-").isdecimal() for row in rows[1:]]
     if len(values) > 20 and 1e9 < values[0] < 4e9 and abs(values[1:]).max() < 1e6:
         raise ValueError(f"Its first line, {top[0]}, looks like a start time. {SKIP_OPTION}")
+    # Years or depths as names, or a count of the rows, are whole and far from the fractions below.
+    is_odd = len(values) > 20 and all(map(str.isdecimal, top)) and sum(is_whole) < len(rows) / 4
+    if is_odd and values[0] > max(1, values[1:].max() + 3 * np.ptp(values[1:])):
+        raise ValueError(f"Its first line, {top[0]}, may be no sample. {HEADER_OPTION}")
     if len(top) > 1 and not top[0]:
         return tuple(top[1:]) == numbered(len(top) - 1)
     is_pythons = any(row[0].endswith(".0") for row in rows[1:3])  # which would write 0.0 too
@@ -203,7 +218,10 @@ def arrange(lines: dict[int, str], separator: str, reading: Reading) -> Layout:
     def names(line: int) -> list[str]:
         text = lines[line].replace("\n", " ").strip(" ").lstrip("#").lstrip(" ")
         spaced = re.split(r"\s{2,}", text.strip())
-        return spaced if separator == ALIGNED and len(spaced) == width else _split(text, separator)
+        row = spaced if separator == ALIGNED and len(spaced) == width else _split(text, separator)
+        # R and printed frames write no cell above the rows' numbers.
+        is_short = separator in "\t " and len(row) == width - 1 and (row[1:] or '"' in text)
+        return ["", *row] if is_short and set(np.diff(numbers_in(late, 0))) == {1} else row
 
     # A title does not fill its row. In one column, it shows by its length and a blank line below.
     headers = [row for row in map(names, block) if separator != ALIGNED or len(row) == width]
@@ -228,10 +246,12 @@ def arrange(lines: dict[int, str], separator: str, reading: Reading) -> Layout:
         )
     width = max([width, *(at + 1 for row in headers[:1] for at, name in enumerate(row) if name)])
     kinds += ["empty"] * (width - len(kinds))
-    for at in (at for at in range(width) if kinds[at] == "empty"):
+    for at in (at for at in range(width) if kinds[at] in ("empty", "text")):
         # Unnamed columns that end early, and follow one of words, are settings beside the data.
         is_setting = not headers and set(kinds[:at]) == {"text"} and not any(_column(late, 0))
-        kinds[at] = "text" if is_setting else column_kind(_column(sample, at))
+        # A column may be out of range for all of these rows, and hold samples further down.
+        unmarked = [cell for cell in _column(sample, at) if not (at and _MARK.fullmatch(cell))]
+        kinds[at] = "text" if is_setting else column_kind(unmarked)
     has_header = bool(headers)
     headers = [(row + [""] * width)[:width] for row in headers or [[]]]
     has_index = width > 1 and not headers[0][0] and all(headers[0][1:])

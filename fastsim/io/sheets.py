@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import python_calamine as calamine
 
 from ..data.recording import Recording
-from ..extras import extra
 from . import cells, columns, tables
 from .layout import ONE_COLUMN, Layout, arrange, kind
 from .options import NO_TABLE, Reading
@@ -58,9 +58,6 @@ def _holds_numbers(sheet: Any) -> bool:
 
 def _sheet(path: Path, reading: Reading) -> tuple[Any, Reading]:
     """The sheet that `column` names or the only one with numbers, and what is left of `column`."""
-    with extra("excel"):
-        import python_calamine as calamine
-
     wanted = columns.listed(reading.column)
     try:
         with calamine.CalamineWorkbook.from_path(path) as book:

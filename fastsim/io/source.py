@@ -23,7 +23,8 @@ def refuse_binary(text: str) -> None:
     """About one byte in twelve of packed data is a control code. Text holds a stray one at most."""
     if len(re.findall(r"[\x00-\x08\x0e-\x19]", text)) > 1 + len(text) // 100:
         raise ValueError(
-            "This is not text in UTF-8 or UTF-16, and is in no other format that can be read."
+            "This is a binary file, in no format that can be read. Unpack it if it is an archive, "
+            "or export it, such as to CSV in UTF-8."
         )
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..data.recording import Recording, numbered
 from ..data.stamps import even_rate, rate_of
-from . import cells, clock, columns
+from . import cases, cells, clock, columns
 from .layout import PLAIN, Layout, numbers_in
 from .options import TIME_OPTION, Reading
 
@@ -219,9 +219,5 @@ def _by_rows(table: Table, labels: bool | None) -> Recording:
     frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
     data = frame.select(map(str, chosen)).to_numpy(order="c", writable=True)
     data = data[:, : len(chosen) - np.argmin(np.isnan(data).all(axis=0)[::-1])]
-    names = None
-    if label is not None:
-        text = frame[str(label)].fill_null("")
-        whole = text.cast(pl.Float64, strict=False).to_numpy()
-        names = whole.astype(int) if np.all(whole % 1 == 0) else text.to_numpy().astype(str)
+    names = None if label is None else cases.as_labels(frame[str(label)].fill_null("").to_numpy())
     return Recording(data, None, numbered(len(data)), labels=names)
