@@ -322,3 +322,12 @@ def test_a_missing_matplotlib_names_the_extra():
 def test_bad_input_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_overlay_takes_a_query_that_names_one_channel():
+    a, b = np.random.default_rng(0).standard_normal((2, 300))
+    table = np.rec.fromarrays([a, b], names="a,b")
+    query = table[["b"]][100:120]
+    ax = fs.plot.overlay(query, table, fs.search(query, table))
+    assert all(np.array_equal(line.get_ydata(), b[100:120]) for line in ax.lines)
+    assert ax.lines

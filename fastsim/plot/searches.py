@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..data.pairing import match_channels
+from ..data.pairing import fitted_queries
 from ..data.series import Series
 from ..extras import extra
 from ..results import Matches, MatrixProfile
@@ -119,7 +119,7 @@ def overlay(
         as_series(series, "series"),
         time_unit(rate),
     )
-    match_channels(pattern, source)
+    [pattern] = fitted_queries([pattern], source)
     check_inside("matches", expect("matches", matches, Matches).stop, source)
     row, shown, ax = channel_row(source, channel), matches[:_MOST_OVERLAID], axes_for(ax)
 
