@@ -251,3 +251,78 @@ def test_stereo_is_mixed_down(command):
     soundfile.write("y.wav", np.c_[0 * NOISE, NOISE] / 5, 8000)
     assert command("delay x.wav y.wav --json").json["lag"] == pytest.approx(30, abs=0.01)
     assert fs.delay(fs.load("x.wav"), fs.load("y.wav")).seconds == pytest.approx(30 / 8000)
+
+
+def written(series):
+    return series.set_axis(series.index.astype(str))
+
+
+OTHER_HOLDERS = {
+    "text index": written,
+    "zoned text": lambda series: written(series.tz_localize("UTC").tz_convert("Asia/Tokyo")),
+    "text column": lambda series: pl.from_pandas(written(series).rename("v").reset_index()),
+    "one group of several": lambda series: pd.concat({"pump": series}),
+    "lazy frame": lambda series: pl.from_pandas(series.rename("v").reset_index()).lazy(),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("hold", OTHER_HOLDERS.values(), ids=OTHER_HOLDERS)
+def test_stamps_count_however_they_are_held(hold):
+    x, y = log(seconds(0, 3000)), log(seconds(600, 3000), 42)
+    assert fs.delay(hold(x), hold(y)).seconds == pytest.approx(42, abs=0.01)
+
+
+def climate(values, calendar, step):
+    pytest.importorskip("cftime")
+    dates = xr.date_range("1850", periods=2000, freq=step, calendar=calendar, use_cftime=True)
+    return xr.DataArray(values[:2000], {"time": dates})
+
+
+@pytest.mark.parametrize("calendar", ["noleap", "360_day", "standard"])
+@pytest.mark.parametrize("step", ["6h", "D", "MS", "ME"])
+def test_model_calendars(calendar, step):
+    x, y = climate(NOISE[3:], calendar, step), climate(NOISE, calendar, step)[120:]
+    assert fs.delay(x, y).lag == pytest.approx(3, abs=0.01)
+    assert fs.search(NOISE[500:520], y).time[0] == x.time.values[500]
+
+
+def test_days_of_two_calendars_are_refused():
+    with pytest.raises(ValueError, match="360_day and noleap"):
+        fs.delay(climate(NOISE, "noleap", "D"), climate(NOISE, "360_day", "D"))
+
+
+@pytest.mark.parametrize("is_even", [False, True])
+def test_a_join_of_logs_gives_the_delay_of_the_logs(is_even):
+    x, y = log(seconds(0, 15_000, 2)), log(seconds(601, 15_000, 2), 42.6)
+    table = pd.concat({"x": x, "y": y}, axis=1, sort=True)
+    table = table.asfreq("s") if is_even else table
+    found = [
+        fs.delay(table.x, table.y).seconds,
+        fs.delay_matrix(table).seconds[0, 1],
+        fs.delay_pairs(table.x, table).seconds[1],
+    ]
+    assert_allclose(found, 42.6, atol=0.05)
+    track = fs.track_delay(table.x, table.y, window=2000)
+    assert_array_equal(track.time, x.index[1000:6501:1000])
+
+
+@pytest.mark.parametrize("hours", [(16, 1), (1, 16), (21, 6), (0, 0)])
+def test_markets_that_close_at_other_hours_share_their_dates(hours):
+    days = pd.bdate_range("2015", periods=1000)
+    x, y = (
+        pd.Series(values[:1000], days + pd.Timedelta(hours=hour))
+        for values, hour in zip((NOISE[3:], NOISE), hours, strict=True)
+    )
+    assert fs.delay(x, y[77:]).lag == pytest.approx(3, abs=0.01)
+
+
+def test_a_trace_that_was_sent_twice_is_one_channel():
+    def piece(first, last, lag=0):
+        header = {"channel": "HHZ", "starttime": obspy.UTCDateTime(first)}
+        return obspy.Trace(NOISE[100 + first - lag : 100 + last - lag], header)
+
+    stream = obspy.Stream([piece(200, 3000), piece(0, 2000), piece(0, 2000)])
+    assert fs.delay(stream, piece(0, 3000, 42)).seconds == pytest.approx(42, abs=0.01)
+    two = obspy.Stream([piece(0, 3000), piece(0, 3000, 42)])
+    assert fs.delay_matrix(two).seconds[0, 1] == pytest.approx(42, abs=0.01)

@@ -126,3 +126,16 @@ def test_the_commands_agree(command):
     assert (match["start"], match["time"]) == (480, "2024-01-01T08:01:00")
     picks = command("motifs log.csv --window 50 -k 30 --json").json["discords"]
     assert not any(450 < each["start"] < 500 for each in picks)
+
+
+def test_the_longer_steps_of_an_irregular_log_are_no_holes():
+    steps = np.random.default_rng(1).exponential(1, 3000)
+    steps[1000] = 500
+    is_gap = np.isinf(fs.profile(WALK[:30], stamped(steps)))
+    assert is_gap[971:1000].all()
+    assert is_gap.mean() < 0.05
+
+
+def test_nights_between_short_sessions_are_holes():
+    steps = np.tile([18, 1, 1, 1, 1, 1, 1], 400)
+    assert_array_equal(np.isfinite(fs.profile(WALK[:7], stamped(steps))), steps[:-6] == 18)

@@ -242,3 +242,17 @@ def test_integers_that_would_be_rounded_are_refused():
     assert fs.distance(stamps - stamps[0], stamps + 7 - stamps[0]) == pytest.approx(
         31.305, abs=1e-3
     )
+
+
+@pytest.mark.parametrize("dims", [("case", "axis", "time"), ("case", "time", "axis")])
+@pytest.mark.parametrize("metric", ["euclidean", "dtw"])
+def test_the_channels_of_xarray_collections_are_paired_by_name(dims, metric):
+    values = np.random.default_rng(0).standard_normal((4, 3, 30))
+    cases = xr.DataArray(values, {"axis": list("xyz")}, ("case", "axis", "time")).transpose(*dims)
+    turned, expected = cases.sel(axis=list("zxy")), fs.pairwise(values, values, metric)
+    assert_allclose(fs.pairwise(turned, cases, metric), expected, atol=1e-9)
+    assert_allclose(fs.pairwise(turned.chunk(case=2), cases, metric), expected, atol=1e-9)
+
+
+def test_a_polars_column_of_lists_is_a_collection():
+    assert fs.pairwise(pl.Series([[1, 2, 3, 4], [1, 2, 3]]), metric="dtw")[0, 1] == 1

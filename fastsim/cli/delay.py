@@ -133,7 +133,7 @@ def delay(
     else:
         signals = inputs.signals(recordings, mixes_stereo=True)
     inputs.note_resampling(first, last)
-    rate = files.rate or shared_rate(recordings, clock)
+    rate = files.rate or shared_rate([signals[0].split()[0], *signals[1:]], clock)
     if rate is None and (limits.in_seconds or band):
         raise ValueError(
             "--min-seconds, --max-seconds and --band need --rate: "

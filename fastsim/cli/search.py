@@ -95,7 +95,7 @@ def search(
             fs.plot.overlay(samples, source, matches, rate=source.rate, ax=axes[1])
         outputs.save(axes[0])
     if not len(matches):
-        has_limit = max_distance is not None
-        nothing_found(
-            f"No match within {max_distance}." if has_limit else "Every window has a gap."
-        )
+        if max_distance is not None:
+            nothing_found(f"No match within {max_distance}.")
+        advice = " --no-clock ignores holes in time." if clock and source.clock else ""
+        nothing_found(f"Every window has a gap.{advice}")

@@ -26,6 +26,7 @@ class Cases:
         self.name, self._first = name, first  # `first` numbers the cases of an excerpt
         self.padded = padded
         self._series: list[Series] = []
+        self._names = objects.channels_of_cases(data)
         data, self._is_time_last = unwrap_cases(data, name)
         if not is_uneven(data):
             data = self._hold_array(data)
@@ -73,6 +74,8 @@ class Cases:
                 f"The series in {self.name} differ in their channels: {channels}."
                 + f" Time is the last axis: pass fastsim.transposed({self.name})." * is_turned
             )
+        for each in series:
+            each.names = each.names or self._names
         self._series = list(map(_unpadded, series)) if self.padded else series
         self.dtype = np.result_type(*{each.dtype for each in series})
         self.count, self.channels = len(series), channels[0]
@@ -81,7 +84,11 @@ class Cases:
 
     def order_like(self, other: "Cases") -> None:
         """Put named channels in the order of the first case of `other`."""
-        names = next((each.names for each in other._series if each.names), ())
+        names = next((each.names for each in other._series if each.names), other._names)
+        if not self._series and (order := order_by_name(names, self._names, self.name)):
+            is_indexable = isinstance(self.data, np.ndarray) or storage.is_dask(self.data)
+            self.data = (self.data if is_indexable else self.data[...])[:, order]
+            self._names = names
         for each in self._series if self.channels > 1 else ():
             if order := order_by_name(names, each.names, each.name):
                 each.pick(order)
@@ -167,7 +174,9 @@ def unwrap_cases(data: Any, name: str) -> tuple[Any, bool]:
 
 
 def is_array_of_series(data: Any) -> bool:
-    return getattr(data, "dtype", None) == np.dtype(object) and data.ndim == 1
+    """Whether it is a column of objects, or one of polars' lists."""
+    dtype = getattr(data, "dtype", None)
+    return hasattr(dtype, "inner") or (dtype == np.dtype(object) and data.ndim == 1)
 
 
 def is_uneven(data: Any) -> bool:

@@ -91,12 +91,26 @@ def _usual_step(steps: NDArray) -> float | None:
     return _roundest(float(single.mean()), min(doubt, 0.02 * usual))
 
 
+def _longest_ordinary(steps: NDArray) -> float:
+    """The longest of these steps, in usual ones, that is no hole.
+
+    A log of events or of changes has steps of all sizes, which thin out smoothly. Holes stand apart
+    from the shorter steps, or are rare.
+    """
+    limit = _FEW_ROWS + 1.5
+    while True:
+        below, above = np.histogram(steps, [limit / 2, limit, 2 * limit])[0]
+        if not below > 1.5 * above > max(len(steps) / 200, 10):
+            return limit
+        limit *= 2
+
+
 class Clock:
     """The time stamps of a series. Steps and times count in seconds for dates, and else in the
     stamps' own `unit`."""
 
     def __init__(self, recording: Recording, length: int, name: str) -> None:
-        self.name, self.zone = name, recording.zone
+        self.name, self.zone, self.calendar = name, recording.zone, recording.calendar
         time = getattr(recording.time, "array", recording.time)  # pandas would index by label
         self._shown = time if hasattr(time, "dtype") else np.asarray(time)
         ticks = self._shown if recording.ticks is None else recording.ticks
@@ -113,6 +127,11 @@ class Clock:
             return self
         recording = Recording(None, None, (), self.ticks.of_channel(name), zone=self.zone)
         return Clock(recording, len(self.ticks), self.name)
+
+    def of_rows(self, rows: NDArray) -> "Clock":
+        ticks, unit = self.ticks[rows], self.unit
+        recording = Recording(None, None, (), ticks, None, unit, None, self.zone, self.calendar)
+        return Clock(recording, len(rows), self.name)
 
     def at(self, rows: NDArray | slice) -> NDArray:
         """The stamps of some rows, as the input has them."""
@@ -189,11 +208,12 @@ class Clock:
         # The stamps are compared in their own type, which is several times as fast.
         raw = ticks.view(ticks.dtype.byteorder + "i8") if ticks.dtype.kind in "Mm" else ticks
         step = self.step / _tick(ticks.dtype)
+        limit = step * _longest_ordinary(np.abs(np.concatenate(_sampled_runs(ticks))) / self.step)
         for start in range(0, len(raw) - 1, _BLOCK):
             block = raw[start : start + _BLOCK + 1]
             steps = np.abs(np.diff(block.astype(np.int64, copy=False) if _is_whole(raw) else block))
-            if steps.max() > (_FEW_ROWS + 1.5) * step:
-                after = np.flatnonzero(steps > (_FEW_ROWS + 1.5) * step)
+            if steps.max() > limit:
+                after = np.flatnonzero(steps > limit)
                 rows.append(start + 1 + after)
                 lost.append(np.rint(steps[after] / step) - 1)
         return Holes(np.concatenate(rows), np.concatenate(lost)) if rows else None

@@ -1,6 +1,7 @@
 """Tables in memory: pandas, polars and Arrow. Columns are channels, but for the time."""
 
 import datetime
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,13 +15,14 @@ from .stamps import even_rate
 from .time_names import named_time
 
 _HEAD = 200  # rows, enough to show that a column rises
+_REAL_CALENDARS = "standard", "proleptic_gregorian"
 
 When = dict[str, Any]
 """The fields of a `Recording` that tell the time."""
 
 
 def is_table(data: Any) -> bool:
-    is_frame = hasattr(data, "columns") and hasattr(data, "to_numpy")
+    is_frame = hasattr(data, "to_numpy") and hasattr(data, "columns")
     return is_frame or hasattr(data, "column_names")
 
 
@@ -31,6 +33,31 @@ def _zone(column: Any) -> str | None:
     return zone and str(zone)
 
 
+def _head(column: Any, rows: int) -> NDArray:
+    return np.asarray(getattr(column, "iloc", column)[:rows])
+
+
+def _from_dates(dates: NDArray) -> When:
+    """Python's dates, with or without a zone."""
+    if (zone := getattr(dates[0], "tzinfo", None)) is None:
+        return {"time": dates.astype("datetime64[us]")}
+    seconds = np.array([each.timestamp() for each in dates])
+    return {"time": dates, "ticks": seconds, "time_unit": 1.0, "zone": str(zone)}
+
+
+def _from_model_dates(dates: NDArray) -> When:
+    """The dates of cftime. Months are the same in all its calendars, but days are not."""
+    months = np.array([12 * (each.year - 1970) + each.month - 1 for each in dates])
+    days = np.array([min(each.day, 28) - 1 for each in dates], "timedelta64[D]")
+    if np.diff(months).all():
+        return {"time": dates, "ticks": months.astype("datetime64[M]") + days}
+    first = dates[0]
+    epoch = first.replace(year=1970, month=1, day=1, hour=0, minute=0, second=0, microsecond=0)
+    ticks = np.datetime64(0, "us") + (dates - epoch).astype("timedelta64[us]")
+    calendar = None if first.calendar in _REAL_CALENDARS else first.calendar
+    return {"time": dates, "ticks": ticks, "calendar": calendar}
+
+
 def _temporal(column: Any) -> When | None:
     """The times in a column or index whose type says that it holds times."""
     dtype, zone = getattr(column, "dtype", None), _zone(column)
@@ -38,29 +65,51 @@ def _temporal(column: Any) -> When | None:
         return {"time": column.array, "ticks": column.array.to_timestamp().to_numpy()}
     if zone and hasattr(column, "array"):  # pandas, whose users expect their own zone back
         return {"time": column.array, "ticks": column.to_numpy("datetime64[ns]"), "zone": zone}
-    head = np.asarray(column[:1] if not hasattr(column, "iloc") else column.iloc[:1])
+    head = _head(column, 1)
     if head.dtype.kind in "Mm":
         return {"time": np.asarray(column), "zone": zone}
-    if head.dtype == object and head.size and isinstance(head[0], datetime.date):
-        dates = np.asarray(column)
-        if (zone := getattr(head[0], "tzinfo", None)) is None:
-            return {"time": dates.astype("datetime64[us]")}
-        seconds = np.array([each.timestamp() for each in dates])
-        return {"time": dates, "ticks": seconds, "time_unit": 1.0, "zone": str(zone)}
-    return None
+    first = head[0] if head.dtype == object and head.size else None
+    if isinstance(first, datetime.date):
+        return _from_dates(np.asarray(column))
+    return _from_model_dates(np.asarray(column)) if hasattr(first, "calendar") else None
+
+
+def _written(column: Any) -> When | None:
+    """The times in a column or index of ISO 8601 text, as `read_csv` leaves them."""
+    first = next(iter(_head(column, 1)), None)
+    if not (isinstance(first, str) and re.match(r"\d{4}-\d\d-\d\d", first)):
+        return None
+    try:
+        text, parse = np.asarray(column), datetime.datetime.fromisoformat
+        if parse(first).tzinfo is None:
+            return {"time": text.astype("datetime64[us]")}
+        return _from_dates(np.fromiter(map(parse, text), object))  # NumPy knows no zones
+    except (TypeError, ValueError):
+        return None
 
 
 def _numeric(name: Any, column: Any) -> When | None:
     """The times in a column or index of numbers whose name says that it holds times."""
     if not isinstance(name, str):
         return None
-    head = np.asarray(column[:_HEAD] if not hasattr(column, "iloc") else column.iloc[:_HEAD])
+    head = _head(column, _HEAD)
     named = named_time(name, head) if head.dtype.kind in "iuf" else None
     return named and {"time": np.asarray(column), "time_unit": named.unit}
 
 
 def times_in(name: Any, column: Any, by_name: bool) -> When | None:
     return _temporal(column) or (_numeric(name, column) if by_name else None)
+
+
+def _index_times(index: Any, by_name: bool) -> When | None:
+    """The times in a pandas index. Of several levels, only one may vary, as in a group's rows."""
+    levels = [index.get_level_values(at) for at in range(index.nlevels)]
+    if len(levels) > 1:
+        levels = [each for each in levels if each.nunique() > 1]
+    if len(levels) != 1:
+        return None
+    [index] = levels
+    return times_in(index.name, index, by_name) or (_written(index) if by_name else None)
 
 
 def with_rate(recording: Recording) -> Recording:
@@ -82,8 +131,8 @@ def _split_off_time(
             "Keep the one that says when each row was taken."
         )
     if by_name and not found and not when and len(columns) > 1:
-        numeric = ((at, _numeric(names[at], column)) for at, column in enumerate(columns))
-        found = next(({at: each} for at, each in numeric if each), {})
+        likely = (_numeric(*pair) or _written(pair[1]) for pair in zip(names, columns, strict=True))
+        found = next(({at: each} for at, each in enumerate(likely) if each), {})
     left = [at for at in range(len(columns)) if at not in found]
     return when or next(iter(found.values()), {}), left
 
@@ -124,7 +173,7 @@ def from_columns(
 def from_table(table: Any, name: str, by_name: bool) -> Recording:
     when = None
     if hasattr(table, "iloc"):
-        when, names = times_in(table.index.name, table.index, by_name), table.columns
+        when, names = _index_times(table.index, by_name), table.columns
         kinds = set(table.dtypes)
         is_one_array = len(kinds) == 1 and isinstance(kind := kinds.pop(), np.dtype)
         if is_one_array and kind.kind in "biufc":
@@ -144,6 +193,6 @@ def from_table(table: Any, name: str, by_name: bool) -> Recording:
 
 def from_column(column: Any, name: str, by_name: bool) -> Recording:
     """A pandas or polars series."""
-    when = hasattr(column, "iloc") and times_in(column.index.name, column.index, by_name)
+    when = _index_times(column.index, by_name) if hasattr(column, "iloc") else None
     names = (column.name,) if column.name and isinstance(column.name, str) else numbered(1)
     return Recording(as_numbers(column, name), None, names, **when or {})

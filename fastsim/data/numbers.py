@@ -24,7 +24,10 @@ def as_numbers(data: Any, name: str) -> NDArray:
         strangers = (v for v in array.flat if v is not None and not hasattr(v, "__float__"))
         if (stranger := next(strangers, None)) is not None:
             raise TypeError(f"{name} must hold numbers only, not {stranger!r:.40}.")
-        array = array.astype(np.float64)
+        try:
+            array = array.astype(np.float64)
+        except ValueError as error:
+            raise TypeError(f"{name} must hold one number in each cell, not a series.") from error
     if array.dtype.kind not in "biufc":
         found = f"{data!r:.40}" if array.ndim == 0 else f"values of type {array.dtype}"
         raise TypeError(f"{name} must be an array of numbers, not {found}.")
@@ -53,7 +56,7 @@ def result_type(*inputs: Any) -> type[np.floating]:
 
 def _refuse_rounding(integers: NDArray) -> None:
     """Raise if float64 would change one of these 64-bit integers."""
-    if -_LARGEST_EXACT <= integers.min(initial=0) and integers.max(initial=0) <= _LARGEST_EXACT:
+    if integers.min(initial=0) >= -_LARGEST_EXACT and integers.max(initial=0) <= _LARGEST_EXACT:
         return
     with np.errstate(invalid="ignore"):
         rounded = integers[integers.astype(np.float64).astype(integers.dtype) != integers]

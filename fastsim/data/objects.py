@@ -1,11 +1,14 @@
 """Other libraries' objects as recordings. Their attributes tell them, so none is imported."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from . import frames, storage, traces
 from .recording import Recording, numbered
+
+_MARKS = "to_numpy", "column_names", "collect", "stats", "traces", "data_vars", "time_unit", "clock"
 
 
 def _time_of(array: Any, by_name: bool) -> tuple[Any, frames.When]:
@@ -36,6 +39,15 @@ def _from_xarray(array: Any, by_name: bool) -> Recording:
     return (TimeLast if time is not None else Recording)(data, None, names, **when)
 
 
+def channels_of_cases(data: Any) -> tuple[str, ...]:
+    """The names on the channel axis of a collection, which only a 3-D xarray has."""
+    if not hasattr(data, "coords") or len(data.dims) != 3 or hasattr(data, "data_vars"):
+        return ()
+    time, _ = _time_of(data, by_name=False)
+    dim = [each for each in data.dims if each != time][1]
+    return tuple(map(str, data.coords[dim].values)) if dim in data.coords else ()
+
+
 def _from_dataset(dataset: Any, name: str, by_name: bool) -> Recording:
     series = [_from_xarray(each, by_name) for each in dataset.data_vars.values() if each.ndim]
     if len(series) == 1:
@@ -47,7 +59,7 @@ def _from_dataset(dataset: Any, name: str, by_name: bool) -> Recording:
         raise ValueError(f"{name} must hold series along one dimension. Pick one of: {shapes}.")
     first, names = series[0], tuple(each.channels[0] for each in series)
     data = storage.Stacked([each.data for each in series])
-    return TimeLast(data, None, names, first.time, None, first.time_unit, first.ticks, first.zone)
+    return replace(TimeLast(**vars(first)), data=data, channels=names)
 
 
 class TimeLast(Recording):
@@ -58,8 +70,7 @@ def is_labelled(data: Any) -> bool:
     """Whether `data` may bring names, times or a rate, so that NumPy must not stack it."""
     if isinstance(data, np.ndarray | list | tuple):
         return isinstance(data, np.ndarray) and bool(data.dtype.names)
-    marks = "to_numpy", "column_names", "stats", "traces", "data_vars", "time_unit", "clock"
-    return any(hasattr(data, mark) for mark in marks)
+    return any(hasattr(data, mark) for mark in _MARKS)
 
 
 def unwrap(data: Any, name: str, *, by_name: bool = True) -> Recording | None:
@@ -71,6 +82,8 @@ def unwrap(data: Any, name: str, *, by_name: bool = True) -> Recording | None:
         return frames.from_table(data, name, by_name) if data.dtype.names else None
     if isinstance(data, Recording):
         return data
+    if hasattr(type(data), "collect_schema") and hasattr(type(data), "collect"):
+        data = data.collect()  # a polars LazyFrame, whose rows can be reached in no other way
     # A data frame answers to the names of its columns, so it is ruled out first.
     if frames.is_table(data):
         return frames.from_table(data, name, by_name)

@@ -27,6 +27,8 @@ class Recording:
     """Where `time` is text or objects: the same as NumPy dates or numbers, if they are certain."""
     zone: str | None = field(default=None, repr=False)
     """The time zone that the source stated. Its NumPy dates are then in UTC."""
+    calendar: str | None = field(default=None, repr=False)
+    """A climate model's own calendar, such as `noleap`, in which `ticks` count from 1970."""
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
         return np.array(self.data, dtype, copy=copy)

@@ -1,5 +1,6 @@
 """Signals that are to be compared lag by lag, put on one even grid."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from .stamps import elapsed, rate_of
 NO_CLOCK = "clock=False (--no-clock) lines up the first samples instead."
 _DAY = 86_400.0
 _SPARSEST, _SURELY_FITS = 100, 10**7  # steps of the grid: for each row, and in all
+_FEW_GAPS = 8
 _UTC = "UTC", "Z", "+00:00", "Etc/UTC", "GMT"
 
 
@@ -28,14 +30,37 @@ class Placed(NamedTuple):
     """The time of its first sample, in steps of the grid since that of the first signal."""
     times: NDArray | None = None
     """Of the input's rows, in steps since the first sample, if they are not the grid's."""
+    kept: NDArray | None = None
+    """The input's rows that were used, if not all were."""
 
     def rows(self, samples: NDArray) -> NDArray:
         """The input's row that is nearest to each of these samples of the grid."""
-        if self.times is None:
-            return samples
-        order = np.argsort(self.times, kind="stable")
-        rank = np.interp(samples, self.times[order], np.arange(len(order)))
-        return order[np.rint(rank).astype(np.int64)]
+        if self.times is not None:
+            order = np.argsort(self.times, kind="stable")
+            rank = np.interp(samples, self.times[order], np.arange(len(order)))
+            samples = order[np.rint(rank).astype(np.int64)]
+        return samples if self.kept is None else self.kept[samples]
+
+
+def own_rows(signal: Series) -> NDArray | None:
+    """The rows that a channel fills, if empty ones lie all among them, as a join of logs leaves.
+
+    The table's step is then not the channel's, and two such channels may share no row at all.
+    """
+    clock, data = signal.clock, signal.data
+    if not clock or clock.is_declared or signal.channels > 1 or type(data) is not np.ndarray:
+        return None
+    is_filled = ~np.isnan(data.ravel())
+    gaps = np.count_nonzero(is_filled[:-1] > is_filled[1:])
+    return np.flatnonzero(is_filled) if gaps > np.count_nonzero(is_filled) / 4 + _FEW_GAPS else None
+
+
+def _narrowed(signal: Series, rows: NDArray | None) -> Series:
+    if rows is None or not signal.clock:
+        return signal
+    narrowed = signal.with_samples(signal.data[..., rows])
+    narrowed.clock = signal.clock.of_rows(rows)
+    return narrowed
 
 
 def _clocks(signals: Sequence[Series], clock: bool) -> list[Clock]:
@@ -54,6 +79,8 @@ def _clocks(signals: Sequence[Series], clock: bool) -> list[Clock]:
 
 def shared_rate(signals: Sequence[Series], clock: bool) -> float | None:
     """The steps a second of the grid that `on_one_grid` gives."""
+    if _clocks(signals, clock):
+        signals = [_narrowed(each, own_rows(each)) for each in signals]
     clocks = _clocks(signals, clock)
     if not clocks or signals[0].stated_rate:
         return next((each.rate for each in signals if each.rate), None)
@@ -73,8 +100,11 @@ def on_one_grid(
             return [Placed(each) for each in signals], rate
         reference = next((each for each in signals if each.rate), signals[0])
         return [Placed(at_rate_of(reference, each)) for each in signals], reference.rate
+    _refuse_unlike_dates(clocks)
+    kept = list(map(own_rows, signals))
+    signals = list(map(_narrowed, signals, kept))
+    clocks = [each.clock for each in signals if each.clock]
     rate = shared_rate(signals, clock) if rate is None else rate
-    _refuse_mixed_zones(clocks)
     # Times in an unknown unit are taken to count as the others do.
     usual_unit = next((each.unit for each in clocks if each.unit), None)
     units = [each.unit or usual_unit or 1.0 for each in clocks]
@@ -90,11 +120,16 @@ def on_one_grid(
             _placed(signal, each, unit / step, start / step)
             for signal, each, unit, start in zip(signals, clocks, units, starts, strict=True)
         ]
-    placed = [each._replace(start=each.start - placed[0].start) for each in placed]
-    return placed, rate
+    moved = (each._replace(start=each.start - placed[0].start) for each in placed)
+    return [each._replace(kept=rows) for each, rows in zip(moved, kept, strict=True)], rate
 
 
-def _refuse_mixed_zones(clocks: list[Clock]) -> None:
+def _refuse_unlike_dates(clocks: list[Clock]) -> None:
+    if len(calendars := {each.calendar or "standard" for each in clocks}) > 1:
+        raise ValueError(
+            f"The signals' dates are in the calendars {' and '.join(sorted(calendars))}. Convert "
+            f"them to one, as xarray's convert_calendar does. {NO_CLOCK}"
+        )
     local = next((each for each in clocks if each.zone and each.zone not in _UTC), None)
     bare = next((each for each in clocks if not each.zone and each.ticks.dtype.kind == "M"), None)
     if local and bare:
@@ -140,12 +175,21 @@ def _by_calendar(
         return [np.rint(each) for each in counts] if is_monthly else None
     if max(steps) > 1.1 * _DAY:
         return None
-    days = [np.rint(each / _DAY).astype(np.int64) for each in seconds]
+    days = [_dates(each / _DAY, seconds[0] / _DAY) for each in seconds]
     worked = np.bincount(np.concatenate(days) % 7, minlength=7) > 0
     if worked.all() or min(map(np.ptp, days)) < 21:
         return None
     rank = np.cumsum(worked) - 1
     return [(each // 7 * worked.sum() + rank[each % 7]).astype(float) for each in days]
+
+
+def _dates(days: NDArray, reference: NDArray) -> NDArray:
+    """Whole days since the start of `reference`. Markets close at different hours of one date, so
+    of the two nearest counts, it is the one that keeps best to the weekdays of `reference`."""
+    counts = np.rint(days - days[0]).astype(np.int64)
+    is_worked = np.bincount(np.rint(reference).astype(np.int64) % 7, minlength=7) > 0
+    firsts = round(days[0]), math.floor(days[0]), math.ceil(days[0])
+    return counts + max(firsts, key=lambda first: is_worked[(counts + first) % 7].sum())
 
 
 def _placed(signal: Series, clock: Clock, scale: float, start: float) -> Placed:
@@ -182,7 +226,7 @@ def _regridded(signal: Series, times: NDArray, step: float, start: float) -> Pla
     if is_single(signal.dtype):
         data = data.astype(np.float32 if signal.parts == 1 else np.complex64)
     gridded = signal.with_samples(data.reshape(*signal.data.shape[:-1], length))
-    return Placed(gridded, start + first, times - first)
+    return Placed(gridded, float(start + first), times - first)
 
 
 def _rising_order(times: NDArray, step: float, name: str) -> NDArray | slice:

@@ -26,14 +26,29 @@ def is_stream(data: Any) -> bool:
 
 def by_channel(stream: Sequence[Any]) -> dict[str, list[Any]]:
     """The traces of each channel. Those of one id follow each other, with gaps between them."""
+    ids = [trace.id for trace in stream]
+    keys = list(ids)
+    latest: dict[str, Any] = {}  # each channel's trace that ends last so far
+    for at in sorted(range(len(ids)), key=lambda at: stream[at].stats.starttime.ns):
+        trace = stream[at]
+        while keys[at] in latest and _are_two_signals(latest[keys[at]], trace):
+            keys[at] += "+"
+        last = latest.get(keys[at], trace)
+        latest[keys[at]] = max(last, trace, key=lambda each: each.stats.endtime.ns)
     channels: dict[str, list[Any]] = defaultdict(list)
-    for trace in stream:
-        key = trace.id
-        # Traces that lie mostly on top of each other are two signals that were given one name.
-        while any(_overlap(trace, other) > 0.5 for other in channels[key]):
-            key += "+"
+    for key, trace in zip(keys, stream, strict=True):
         channels[key].append(trace)
     return channels
+
+
+def _are_two_signals(earlier: Any, later: Any) -> bool:
+    """Whether traces of one id lie mostly on top of each other, and are not one sent twice."""
+    if _overlap(earlier, later) <= 0.5:
+        return False
+    skip = round((later.stats.starttime - earlier.stats.starttime) * earlier.stats.sampling_rate)
+    shared = earlier.data[skip : skip + len(later.data)]
+    is_anonymous = not earlier.id.strip(".")
+    return is_anonymous or not np.ma.allequal(shared, later.data[: len(shared)])
 
 
 def _overlap(a: Any, b: Any) -> float:

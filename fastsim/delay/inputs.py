@@ -12,7 +12,7 @@ from ..data.cases import is_array_of_series, is_uneven
 from ..data.lazy import MixedDown
 from ..data.pairing import order_by_name
 from ..data.series import Series, is_stored
-from ..data.timeline import Placed, on_one_grid
+from ..data.timeline import Placed, on_one_grid, own_rows
 from .batches import Side
 from .options import Options, checked_options
 
@@ -125,6 +125,13 @@ def grouped(pairs: Sequence[OnePair]) -> Iterator[Batch]:
         yield Batch(np.array(rows), *sides, options, offsets, rates)
 
 
+def _shares_its_times(series: Series) -> bool:
+    """Whether one clock serves all channels. Traces have their own, as have joined logs."""
+    if not series.clock:
+        return True
+    return not series.clock.is_declared and all(own_rows(each) is None for each in series.split())
+
+
 def row_by_row(X: Any, Y: Any, options: dict[str, Any]) -> list[Batch]:
     """Each row of `X` with the same of `Y`, or with its only one."""
     x, y = (
@@ -139,7 +146,7 @@ def row_by_row(X: Any, Y: Any, options: dict[str, Any]) -> list[Batch]:
     if isinstance(x, Series) and isinstance(y, Series):
         if counts[0] == counts[1] and (order := order_by_name(x.names, y.names, "Y")):
             y.pick(order)
-        if not any(side.clock and side.clock.is_declared for side in (x, y)):
+        if _shares_its_times(x) and _shares_its_times(y):
             pair = OnePair.of(x, y, **options)
             sides = _side(pair.x), _side(pair.y)
             return [Batch(slice(None), *sides, pair.options, pair.offset, pair.rate)]
