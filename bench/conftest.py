@@ -10,9 +10,9 @@ import limits
 import numpy as np
 import pytest
 
-from fastsim.engine import scratch
-from fastsim.engine.pool import usable_cores
-from fastsim.jit import fft
+from fastsim.runtime import scratch
+from fastsim.runtime.pool import usable_cores
+from fastsim.simd import fft
 
 SHRINK = {"tiny": 200, "quick": 8, "full": 1}
 SECONDS = {"tiny": 0.0, "quick": 0.03, "full": 0.25}

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 
-from fastsim.engine.pool import usable_cores
-from fastsim.jit import fft
-from fastsim.jit.lanes import LANES, load, sqrt, store
+from fastsim.runtime.pool import usable_cores
+from fastsim.simd import fft
+from fastsim.simd.lanes import LANES, load, sqrt, store
 
 STEPS = 1 << 24
 

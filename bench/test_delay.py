@@ -6,7 +6,7 @@ from delay_scenes import HELD_OUT, KINDS, TUNING, UNRELATED, draw
 from scipy import fft, signal
 
 import fastsim as fs
-from fastsim.engine.pool import usable_cores
+from fastsim.runtime.pool import usable_cores
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastsim as fs
-from fastsim.engine.pool import usable_cores
+from fastsim.runtime.pool import usable_cores
 
 
 def stump(series):

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.metrics.pairwise import cosine_distances, euclidean_distances
 
 import fastsim as fs
-from fastsim.engine.pool import usable_cores
+from fastsim.runtime.pool import usable_cores
 
 JOBS = {
     "z-normalised profile": (fs.profile, "euclidean", True),

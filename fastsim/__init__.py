@@ -8,12 +8,10 @@ importlib.import_module(".delay", __name__)
 del globals()["delay"]
 
 if TYPE_CHECKING:
-    from .collection import distance, dtw_path, gram, neighbors, pairwise
-    from .data.objects import time_last
-    from .data.storage import transposed
-    from .energy import correlation, psi, similb, similb_kernel
-    from .io import Recording, load
-    from .results import (
+    from .aligned.settings import Settings, suggest
+    from .api.collection import distance, dtw_path, gram, neighbors, pairwise
+    from .api.energy import correlation, psi, similb, similb_kernel
+    from .api.results import (
         Delay,
         DelayMatrix,
         DelayPeaks,
@@ -26,25 +24,27 @@ if TYPE_CHECKING:
         WarpingPath,
         WindowPairs,
     )
-    from .selfjoin import matrix_profile
-    from .settings import Settings, suggest
-    from .subsequence import profile, search, search_many, watch
-    from .timedelay import align, delay, delay_matrix, delay_pairs, delay_peaks, track_delay
-    from .transforms import transform
+    from .api.selfjoin import matrix_profile
+    from .api.subsequence import profile, search, search_many, watch
+    from .api.timedelay import align, delay, delay_matrix, delay_pairs, delay_peaks, track_delay
+    from .api.transforms import transform
+    from .data.objects import time_last
+    from .data.storage import transposed
+    from .io import Recording, load
 
 _PUBLIC = {
-    "collection": "distance dtw_path gram neighbors pairwise",
-    "energy": "correlation psi similb similb_kernel",
-    "results": "Delay DelayMatrix DelayPeaks Delays DelayTrack Match Matches MatrixProfile "
+    "api.collection": "distance dtw_path gram neighbors pairwise",
+    "api.energy": "correlation psi similb similb_kernel",
+    "api.results": "Delay DelayMatrix DelayPeaks Delays DelayTrack Match Matches MatrixProfile "
     "Neighbors WarpingPath WindowPairs",
     "data.objects": "time_last",
     "data.storage": "transposed",
     "io": "Recording load",
-    "selfjoin": "matrix_profile",
-    "settings": "Settings suggest",
-    "subsequence": "profile search search_many watch",
-    "timedelay": "align delay delay_matrix delay_pairs delay_peaks track_delay",
-    "transforms": "transform",
+    "api.selfjoin": "matrix_profile",
+    "aligned.settings": "Settings suggest",
+    "api.subsequence": "profile search search_many watch",
+    "api.timedelay": "align delay delay_matrix delay_pairs delay_peaks track_delay",
+    "api.transforms": "transform",
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 __all__ = sorted(_HOME)

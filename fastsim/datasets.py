@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .engine import checks
+from . import checks
 
 
 def planted_pattern(

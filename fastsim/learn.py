@@ -5,14 +5,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .collection import neighbors
+from . import checks
+from .api.collection import neighbors
+from .api.results import Neighbors
 from .data.cases import Cases, is_array_of_series, is_uneven
 from .data.frames import is_table
 from .data.objects import is_labelled, time_last
-from .engine import checks
 from .extras import extra
 from .measures.table import find_metric
-from .results import Neighbors
 
 with extra("learn"):
     from sklearn.base import BaseEstimator, ClassifierMixin

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from fastsim.cli import main
-from fastsim.engine import tiles
+from fastsim.traverse import tiles
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter1d
 
 import fastsim as fs
-from fastsim.jit.regrid import regrid
+from fastsim.data.regrid import regrid
 
 START = pd.Timestamp("2024-03-01 08:00")
 RNG = np.random.default_rng(0)

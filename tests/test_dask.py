@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scale_cases import assert_same, random_search, random_sizes
 
 import fastsim as fs
-from fastsim.engine import cluster, tiles
+from fastsim.runtime import cluster
+from fastsim.traverse import tiles
 
 
 def chunked(array, seed):

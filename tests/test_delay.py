@@ -6,7 +6,7 @@ from scipy import signal
 from scipy.io import wavfile
 
 import fastsim as fs
-from fastsim.engine import tiles
+from fastsim.traverse import tiles
 
 METHODS = ["coherence", "cc", "phat", "scot", "psi", "similb"]
 every_method = pytest.mark.parametrize("method", METHODS)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastsim.delay import cleaning, fading, proposal, spectra
-from fastsim.engine.scratch import Scratch
+from fastsim.runtime.scratch import Scratch
 
 
 @pytest.fixture(params=range(8))

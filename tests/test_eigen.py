@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastsim.jit import eigen
-from fastsim.jit.lanes import REGISTER_LANES
+from fastsim.simd import eigen
+from fastsim.simd.lanes import REGISTER_LANES
 
 
 def decompose(matrices):

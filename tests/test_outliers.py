@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastsim as fs
-from fastsim.engine import scan
+from fastsim.traverse import scan
 
 
 @pytest.fixture

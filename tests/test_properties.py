@@ -10,8 +10,8 @@ import oracles
 import pytest
 
 import fastsim as fs
-from fastsim.engine import tiles
 from fastsim.measures.table import METRICS
+from fastsim.traverse import tiles
 
 CASES = int(os.environ.get("FASTSIM_CASES", "300"))
 SQUARED = "matrix", "covariance", "eigenvectors", "eros", "mahalanobis"

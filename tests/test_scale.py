@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scale_cases import assert_same, random_search, random_sizes
 
 import fastsim as fs
-from fastsim.engine import scratch
+from fastsim.runtime import scratch
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastsim as fs
-from fastsim.engine import tiles
+from fastsim.traverse import tiles
 
 Q = np.array([1.0, 3, 2, 5])
 T = np.array([4.0, 0, 1, 3, 2, 5, 0, 2])

@@ -92,8 +92,8 @@ def bench(
     """
     import numpy as np
 
-    from ..engine.checks import allocate
-    from ..engine.pool import Pool
+    from ..checks import allocate
+    from ..runtime.pool import Pool
     from .outputs import Outputs
     from .report import Report, Table
 

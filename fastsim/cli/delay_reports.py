@@ -9,8 +9,8 @@ from . import inputs
 from .report import Report, Table
 
 if TYPE_CHECKING:
+    from ..api.results import Delay, DelayMatrix, DelayPeaks, Delays, DelayTrack
     from ..data.series import Series
-    from ..results import Delay, DelayMatrix, DelayPeaks, Delays, DelayTrack
 
 _FIELDS = "lag", "seconds", "score", "found", "stderr", "method"
 

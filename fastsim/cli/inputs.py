@@ -23,7 +23,7 @@ def while_importing(module: str, read: Callable[[], Loaded]) -> Loaded:
     importlib.import_module("fastsim.io")  # with NumPy, which two threads must not import at once
     with ThreadPoolExecutor(1) as thread:
         loading = thread.submit(read)
-        importlib.import_module(f"fastsim.{module}")
+        importlib.import_module(f"fastsim.api.{module}")
         if not loading.done():
             from numba.core.registry import cpu_target
 

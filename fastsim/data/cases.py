@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit import samples
+from ..simd import samples
 from . import frames, objects, storage, traces
 from .numbers import as_numbers, check_type, copy_as_rows, gap_error
 from .pairing import order_by_name

@@ -53,7 +53,7 @@ def result_type(*inputs: Any) -> type[np.floating]:
 
 def _refuse_rounding(integers: NDArray) -> None:
     """Raise if float64 would change one of these 64-bit integers."""
-    if -_LARGEST_EXACT <= integers.min(initial=0) and integers.max(initial=0) <= _LARGEST_EXACT:
+    if integers.min(initial=0) >= -_LARGEST_EXACT and integers.max(initial=0) <= _LARGEST_EXACT:
         return
     with np.errstate(invalid="ignore"):
         rounded = integers[integers.astype(np.float64).astype(integers.dtype) != integers]

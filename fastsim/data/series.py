@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..engine import checks
-from ..engine.scratch import Scratch
-from ..jit import samples
+from .. import checks
+from ..runtime.scratch import Scratch
+from ..simd import samples
 from . import objects, storage
 from .clock import Clock, Holes
 from .numbers import as_numbers, check_type, copy_as_rows, gap_error
@@ -175,7 +175,7 @@ class Series:
         """This series, ready to give a few short stretches without a computation for each."""
         if not self.is_lazy:
             return self
-        from ..engine import cluster
+        from ..runtime import cluster
 
         return cluster.holding(self, stretches)
 

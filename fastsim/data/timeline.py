@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import checks
-from ..jit.regrid import regrid
+from .. import checks
 from .clock import MONTH, Clock
 from .numbers import is_single
 from .pairing import at_rate_of
+from .regrid import regrid
 from .series import Series
 from .stamps import elapsed, rate_of
 

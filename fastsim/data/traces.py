@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import checks
+from .. import checks
 from .lazy import Resampled
 from .numbers import as_numbers
 from .recording import Recording

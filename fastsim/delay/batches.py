@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ..data.numbers import copy_as_rows
 from ..data.series import Series
-from ..engine.pool import SERIAL, Pool
-from ..engine.scratch import Scratch
+from ..runtime.pool import SERIAL, Pool
+from ..runtime.scratch import Scratch
 from . import estimator, methods
 from .options import Options
 from .pairs import ShortPairs, room

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit.compiler import kernel
-from ..jit.lanes import LANES, add, fill, load, sqrt, store, swap_pairs, where
+from ..runtime.compiler import kernel
+from ..simd.lanes import LANES, add, fill, load, sqrt, store, swap_pairs, where
 
 _ALTERNATING = np.resize([1.0, -1.0], LANES)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit.compiler import inline, kernel
+from ..runtime.compiler import inline, kernel
 from . import scoring
 
 LEAD = 3.0

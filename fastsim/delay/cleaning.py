@@ -7,8 +7,8 @@ steps work on them. A gap is NaN throughout.
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit.compiler import inline, kernel
-from ..jit.lanes import (
+from ..runtime.compiler import inline, kernel
+from ..simd.lanes import (
     LANES,
     Value,
     absolute,
@@ -21,7 +21,7 @@ from ..jit.lanes import (
     store,
     where,
 )
-from ..jit.special import unit_gain
+from ..simd.special import unit_gain
 
 SURVEY = np.dtype(
     [(name, float) for name in ("count", "centre", "deviation", "outage", "far", "ends", "held")]

@@ -6,8 +6,8 @@ Newton's method works on the cross-spectrum. The lobes lie half a cycle and a wh
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit.compiler import inline, kernel
-from ..jit.lanes import add
+from ..runtime.compiler import inline, kernel
+from ..simd.lanes import add
 from .spectra import CELL, phasor
 from .weights import CROSS, FREQUENCY, GAIN, TRUST, TURNED, WEAK, WEIGHT, cell_noise, mean_frequency
 

@@ -20,7 +20,7 @@ def best_fits(
     clip: NDArray, whole: Series, is_x: bool, searched: LagRange, sign: float, ranks: int
 ) -> NDArray:
     """The lags with the highest Pearson's r. `clip` is centred, and `is_x` if it is the first."""
-    from ..subsequence import search
+    from ..api.subsequence import search
 
     direction, peaks = 1 if is_x else -1, np.zeros(2 * ranks, PEAKS)
     clip = np.nan_to_num(clip[: len(clip) - np.isfinite(clip[::-1]).argmax()])

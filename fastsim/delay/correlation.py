@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import tiles
-from ..engine.pool import SERIAL, Pool, spans
-from ..engine.scratch import Scratch
-from ..jit import fft
-from ..jit.lanes import LANES
+from ..runtime.pool import SERIAL, Pool, spans
+from ..runtime.scratch import Scratch
+from ..simd import fft
+from ..simd.lanes import LANES
+from ..traverse import tiles
 from . import blocks, passes
 from .lag_range import LagRange, new_curve
 

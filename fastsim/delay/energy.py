@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import tiles
-from ..engine.pool import Pool, spans
-from ..engine.scratch import Scratch
-from ..jit import energy
-from ..jit.lanes import whole_lanes
-from ..measures.stencil import Stencil
+from ..aligned import energy
+from ..aligned.stencil import Stencil
+from ..runtime.pool import Pool, spans
+from ..runtime.scratch import Scratch
+from ..simd.lanes import whole_lanes
+from ..traverse import tiles
 from . import blocks, passes
 from .correlation import correlate
 from .lag_range import LagRange, overlap

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.series import RowSeries, Series
-from ..engine.pool import Pool
-from ..engine.scratch import Scratch
+from ..runtime.pool import Pool
+from ..runtime.scratch import Scratch
 from . import energy, methods
 from .lag_range import LagRange, new_curve, overlap
 from .long import LongPair, block_means

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit.compiler import inline, kernel
-from ..jit.lanes import absolute, add, sqrt, where
+from ..runtime.compiler import inline, kernel
+from ..simd.lanes import absolute, add, sqrt, where
 from .cleaning import fill, hold_of, next_gap, next_sample
 
 _LEAST_FADED = 16  # samples in a run

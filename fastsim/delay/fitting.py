@@ -6,8 +6,8 @@ Choosing the `weights` and `climbing` the correlation under them take turns, unt
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit.compiler import inline, kernel
-from ..jit.lanes import add, sqrt, where
+from ..runtime.compiler import inline, kernel
+from ..simd.lanes import add, sqrt, where
 from .cleaning import fill
 from .climbing import climb, lead_over_lobes, turn_to
 from .spectra import CELL

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from ..engine import checks
+from .. import checks
 
 
 class LagRange(NamedTuple):

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.series import Series
-from ..engine import tiles
-from ..engine.pool import Pool, spans
-from ..engine.scratch import Scratch
+from ..runtime.pool import Pool, spans
+from ..runtime.scratch import Scratch
+from ..traverse import tiles
 from . import blocks, cleaning, energy, fading, passes, proposal, spectra
 from .correlation import correlate
 from .lag_range import LagRange, all_lags, new_curve, overlap

@@ -6,9 +6,9 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from .. import checks
+from ..aligned.stencil import Stencil
 from ..data.timeline import NO_CLOCK
-from ..engine import checks
-from ..measures.stencil import Stencil
 from .lag_range import LagRange, all_lags
 from .spectra import Band
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.series import Series
-from ..engine.scratch import Scratch
-from ..jit.lanes import LANES
+from ..runtime.scratch import Scratch
+from ..simd.lanes import LANES
 from . import blocks, cleaning, clips, fading, proposal, scoring, spectra
 from .lag_range import LagRange
 from .options import Options

@@ -10,7 +10,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..engine.pool import SERIAL, Pool
+from ..runtime.pool import SERIAL, Pool
 
 Reads = Sequence[tuple[Any, int, int]]
 
@@ -61,7 +61,7 @@ def _merged(merge: Any, *results: list) -> list:
 
 
 def _on_cluster(task: Callable[..., list], reads: Reads, edges: Sequence[int], merge: Any) -> list:
-    from ..engine import cluster
+    from ..runtime import cluster
 
     chunks = [cluster.Chunks(signal.series) for signal, _, _ in reads]
     blanks = [signal.with_series(None) for signal, _, _ in reads]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit.lanes import LANES
+from ..simd.lanes import LANES
 from . import choice, fitting, repeats, scoring, spectra, weights
 from .match import MATCH
 from .pairs import Pairs

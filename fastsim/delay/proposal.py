@@ -6,8 +6,8 @@ No one curve suits all signals, but a true lag is nearly always the highest peak
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit.compiler import inline, kernel
-from ..jit.lanes import LANES, add, every, lane_max, load, maximum, sqrt, swap_pairs
+from ..runtime.compiler import inline, kernel
+from ..simd.lanes import LANES, add, every, lane_max, load, maximum, sqrt, swap_pairs
 from .cleaning import fill
 from .spectra import CELL, PEAK, POWER, find_levels, load_cell, phasor, store_cell
 

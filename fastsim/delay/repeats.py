@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit.compiler import kernel
+from ..runtime.compiler import kernel
 from . import spectra
 from .choice import LEAD
 from .pairs import Pairs

@@ -7,8 +7,8 @@ So both signals go back into time, flattened and limited to their best bands, to
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit.compiler import inline, kernel
-from ..jit.lanes import absolute, add, sqrt, where
+from ..runtime.compiler import inline, kernel
+from ..simd.lanes import absolute, add, sqrt, where
 from .spectra import load_cell, phasor, store_cell, times_i
 from .weights import FREQUENCY, GAIN, TURNED, information
 

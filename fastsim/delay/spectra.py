@@ -6,10 +6,10 @@ from collections.abc import Hashable
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.scratch import Scratch
-from ..jit import fft
-from ..jit.compiler import inline, kernel
-from ..jit.lanes import (
+from ..runtime.compiler import inline, kernel
+from ..runtime.scratch import Scratch
+from ..simd import fft
+from ..simd.lanes import (
     Value,
     add,
     lane_max,

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.series import Series
-from ..engine.pool import SERIAL, Pool, spans
-from ..engine.scratch import Scratch
+from ..runtime.pool import SERIAL, Pool, spans
+from ..runtime.scratch import Scratch
 from . import estimator
 from .batches import batch_size
 from .lag_range import LagRange, all_lags

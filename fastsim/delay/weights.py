@@ -7,8 +7,8 @@ weights of Knapp and Carter (1976), γ / (1 − γ²) for a coherence γ.
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit.compiler import inline, kernel
-from ..jit.lanes import LANES, add, every, lane_max, load, maximum, minimum, sqrt, store
+from ..runtime.compiler import inline, kernel
+from ..simd.lanes import LANES, add, every, lane_max, load, maximum, minimum, sqrt, store
 from .cleaning import fill
 from .spectra import IMAGINARY, MOMENT, PEAK, POWER, REAL, ROUNDING, find_levels, undo_slopes
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from .. import checks
 from ..data.recording import Recording
-from ..engine import checks
 from . import arrays, columns
 from .options import Reading
 

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from ..data.cases import Cases
 from ..data.numbers import result_type
-from ..engine import matrix, tiles
-from ..engine.pool import Pool, spans
-from ..engine.scratch import Scratch
-from ..engine.tiles import Tile
-from ..jit import samples
-from ..jit.brackets import HIGH, LOW
-from ..jit.lanes import whole_lanes
-from .grids import Grid, Needs, UncheckedGrid
+from ..runtime.pool import Pool, spans
+from ..runtime.scratch import Scratch
+from ..simd import samples
+from ..simd.lanes import whole_lanes
+from ..traverse import matrix, tiles
+from ..traverse.brackets import HIGH, LOW
+from ..traverse.grid import Grid, Needs, UncheckedGrid
+from ..traverse.tiles import Tile
 
 NO_STATISTICS = np.empty((0, 0, 0))
 ANOTHER_ORDER = 1e-8

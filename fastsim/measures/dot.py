@@ -6,17 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import checks, matrix
-from ..engine.scratch import Scratch
-from ..engine.tiles import Tile
-from ..jit import cosines, energy, products, rbf, samples
+from .. import checks
+from ..aligned import energy
+from ..aligned.stencil import Stencil
+from ..fast.products import kernels as products
+from ..fast.products.grids import KernelGrid, ProductGrid
+from ..fast.products.scans import EuclideanProbe, ProductProbe, ProductScan
+from ..fast.sums.vectors import SHORT, Vectors, as_vectors
+from ..runtime.scratch import Scratch
+from ..simd import samples
+from ..traverse import matrix
+from ..traverse.grid import Grid, Needs
+from ..traverse.tiles import Tile
+from . import cosines, rbf
 from .base import Layout, Measure, Probe
 from .elementwise import DifferenceNorm, Minkowski, NormGrid
-from .grids import Grid, Needs
-from .product_grids import KernelGrid, ProductGrid
-from .product_scans import EuclideanProbe, ProductProbe, ProductScan
-from .stencil import Stencil
-from .vectors import SHORT, Vectors, as_vectors
 
 _HIGHEST_DEGREE = 100
 

@@ -6,18 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import checks, tiles
-from ..engine.matrix import Best
-from ..engine.pool import checkpoint
-from ..engine.scratch import Scratch
-from ..engine.tiles import Tile
-from ..jit import samples, sliding, warping, warping_search
-from ..jit.lanes import PANEL_LANES
-from ..jit.special import EPSILON, HUGE, TINY
+from .. import checks
+from ..fast.elastic import cascade as warping_search
+from ..fast.sums.vectors import Panels, as_vectors
+from ..runtime.pool import checkpoint
+from ..runtime.scratch import Scratch
+from ..simd import samples, sliding
+from ..simd.lanes import PANEL_LANES
+from ..simd.special import EPSILON, HUGE, TINY
+from ..traverse import tiles
+from ..traverse.grid import Grid, Needs
+from ..traverse.matrix import Best
+from ..traverse.tiles import Tile
+from . import warping
 from .base import ANOTHER_ORDER, NO_STATISTICS, Layout, Measure, Probe
 from .elementwise import roots
-from .grids import Grid, Needs
-from .vectors import Panels, as_vectors
 
 MOST_CELLS = 10**13
 """In the band of one pair: about an hour's work."""

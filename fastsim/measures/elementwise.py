@@ -6,14 +6,16 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import checks
-from ..engine.scratch import Scratch
-from ..engine.tiles import Tile
-from ..jit import blocks, norms, samples, sliding
-from ..jit.special import HUGE, SAFE_RANGE, TINY
+from .. import checks
+from ..fast.norms import kernels as norms
+from ..fast.sums import blocks
+from ..fast.sums.vectors import Panels, Vectors, are_few, as_vectors
+from ..runtime.scratch import Scratch
+from ..simd import samples, sliding
+from ..simd.special import HUGE, SAFE_RANGE, TINY
+from ..traverse.grid import Grid, Needs
+from ..traverse.tiles import Tile
 from .base import ANOTHER_ORDER, NO_STATISTICS, Layout, Measure, Probe
-from .grids import Grid, Needs
-from .vectors import Panels, Vectors, are_few, as_vectors
 
 _SEGMENTS = 16  # each level of lower bound has about this many times the segments of the last
 _LEAST_SEGMENT = 4

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .. import checks
 from ..data.numbers import as_numbers
-from ..engine import checks
-from ..jit import products, samples
-from ..jit.lanes import PANEL_LANES
+from ..fast.products import kernels as products
+from ..fast.products.grids import ProductGrid, middle
+from ..fast.sums.vectors import Panels, as_vectors
+from ..simd import samples
+from ..simd.lanes import PANEL_LANES
+from ..traverse.grid import Grid, Needs
 from .base import Layout, Measure, Reference
 from .elementwise import norm_of_pairs
-from .grids import Grid, Needs
-from .product_grids import ProductGrid, middle
-from .vectors import Panels, as_vectors
 
 MOST_VALUES = 8192
 """In a series, since factoring the covariance takes their number cubed."""

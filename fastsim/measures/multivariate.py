@@ -7,18 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..data.numbers import as_numbers
-from ..engine import tiles
-from ..engine.scratch import Scratch
-from ..engine.tiles import Tile
-from ..jit import eigen, matrix_norms, samples, sliding
-from ..jit.brackets import HIGH, LOW
-from ..jit.lanes import REGISTER_LANES, whole_lanes
-from ..jit.special import HUGE, TINY
+from ..fast.sums.vectors import hold
+from ..runtime.scratch import Scratch
+from ..simd import eigen, samples, sliding
+from ..simd.lanes import REGISTER_LANES, whole_lanes
+from ..simd.special import HUGE, TINY
+from ..traverse import tiles
+from ..traverse.brackets import HIGH, LOW
+from ..traverse.grid import Grid, Needs
+from ..traverse.tiles import Tile
+from . import matrix_norms
 from .base import Layout, Measure, Probe, Reference
 from .dot import Euclidean
 from .elementwise import Minkowski, NormGrid, norm_of_pairs
-from .grids import Grid, Needs
-from .vectors import hold
 
 _KINDS = {
     1: matrix_norms.COLUMNS,

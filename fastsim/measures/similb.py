@@ -5,16 +5,19 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import matrix
-from ..engine.scratch import Scratch
-from ..engine.tiles import Filter, Tile
-from ..jit import blocks, norms, similb, sliding
-from ..jit.brackets import HIGH, LOW
-from ..jit.special import EPSILON
+from ..aligned.stencil import Scheme, Stencil
+from ..fast.norms import kernels as norms
+from ..fast.similb import kernels as similb
+from ..fast.sums import blocks
+from ..fast.sums.vectors import hold, padded
+from ..runtime.scratch import Scratch
+from ..simd import sliding
+from ..simd.special import EPSILON
+from ..traverse import matrix
+from ..traverse.brackets import HIGH, LOW
+from ..traverse.grid import Grid, Needs
+from ..traverse.tiles import Filter, Tile
 from .base import NO_STATISTICS, Layout, Measure, Probe
-from .grids import Grid, Needs
-from .stencil import Scheme, Stencil
-from .vectors import hold, padded
 
 _ROOT_COST = 8  # in vector-speed operations
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..engine import checks
+from .. import checks
 from . import dot, elastic, elementwise, mahalanobis, multivariate, similb
 from .base import Layout, Measure
 

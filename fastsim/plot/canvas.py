@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .. import checks
 from ..data.series import Series
-from ..engine import checks
 from ..extras import extra
-from ..jit import samples
+from ..simd import samples
 
 with extra("plot"):
     from matplotlib.artist import Artist

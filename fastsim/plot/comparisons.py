@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..api.results import DelayMatrix, WarpingPath
 from ..data.numbers import as_numbers, check_type
 from ..data.pairing import match_channels
 from ..data.series import Series, is_stored
 from ..extras import extra
-from ..results import DelayMatrix, WarpingPath
 
 with extra("plot"):
     from matplotlib import colormaps

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ..api.results import Delay, DelayPeaks, Delays, DelayTrack
 from ..extras import extra
-from ..results import Delay, DelayPeaks, Delays, DelayTrack
 
 with extra("plot"):
     from matplotlib.artist import Artist

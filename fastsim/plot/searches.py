@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..api.results import Matches, MatrixProfile
 from ..data.pairing import match_channels
 from ..data.series import Series
 from ..extras import extra
-from ..results import Matches, MatrixProfile
 
 with extra("plot"):
     from matplotlib.axes import Axes

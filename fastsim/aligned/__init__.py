@@ -1,0 +1,1 @@
+"""Two signals compared sample for sample: Ψ, SimilB and correlation."""

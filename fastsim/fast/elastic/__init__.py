@@ -1,0 +1,1 @@
+"""Elastic measures: lower bounds first, then the survivors in lanes."""

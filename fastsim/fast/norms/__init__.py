@@ -1,0 +1,1 @@
+"""Norms of a difference: neighbouring windows or cases in lanes, after coarse bounds."""

@@ -1,0 +1,1 @@
+"""SimilB: a dot product above the line, and a sum of roots below it."""

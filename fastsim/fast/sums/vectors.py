@@ -1,0 +1,100 @@
+"""Vectors that are held to be summed against others, by the loops of `jit.blocks`."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...runtime.compiler import Kernel
+from ...runtime.scratch import aligned_empty
+from ...simd.lanes import PANEL_BYTES, REGISTER_LANES, whole_lanes
+from ..norms import kernels as norms
+from . import blocks
+
+_FEW, _FEW_SHORT = 50, 15
+SHORT = 20
+"""Vectors of up to this many values cost more to finish a sum on than to sum."""
+
+
+def as_vectors(features: NDArray) -> NDArray:
+    return features.reshape(len(features), -1)
+
+
+def are_few(held: int, others: int, length: int) -> bool:
+    """Whether so many vectors are summed sooner as they lie than as `Panels`."""
+    return held * others <= (_FEW if length > SHORT else _FEW_SHORT) * (held + others)
+
+
+class Vectors:
+    """float64 vectors as they lie."""
+
+    width = REGISTER_LANES
+    """How many of them fill the lanes of a loop over their sums."""
+
+    def __init__(self, vectors: NDArray) -> None:
+        self._vectors = vectors
+        self.rounding = blocks.rounding(vectors.shape[1], np.float64, blocks.FEW_DEPTH)
+
+    def sums(
+        self,
+        left: NDArray,
+        first: int,
+        out: NDArray,
+        combine: Kernel = blocks.product,
+        norm: norms.Norm = norms.PLAIN_SUM,
+        p: float = 1.0,
+    ) -> NDArray:
+        """Fill `out` from `left` and the vectors from `first` on, repeating the last to its end."""
+        right = self._vectors[first : first + out.shape[1]]
+        blocks.few_pair_sums(combine, norm, len(right) > 1)(left, right, p, out)
+        return out
+
+
+class Panels(Vectors):
+    """Vectors laid out across lanes, less a `centre` and times a `gain`.
+
+    Those that meet them must have the same `precision`.
+    """
+
+    def __init__(
+        self,
+        vectors: NDArray,
+        precision: type = np.float64,
+        centre: NDArray | None = None,
+        gain: float = 1.0,
+        *,
+        triangular: bool = False,
+    ) -> None:
+        self.precision, self._triangular, length = precision, triangular, vectors.shape[1]
+        self.rounding = blocks.rounding(length, precision)
+        self.width = PANEL_BYTES // np.dtype(precision).itemsize
+        self._panels = aligned_empty(
+            (-(-len(vectors) // self.width), length, self.width), precision
+        )
+        centre = np.zeros(length) if centre is None else centre
+        blocks.pack(precision)(vectors, centre, gain, self._panels)
+
+    def part(self, first: int, count: int) -> NDArray:
+        """The panels of `count` vectors from `first`."""
+        return self._panels[first // self.width : -(-(first + count) // self.width)]
+
+    def sums(
+        self,
+        left: NDArray,
+        first: int,
+        out: NDArray,
+        combine: Kernel = blocks.product,
+        norm: norms.Norm = norms.PLAIN_SUM,
+        p: float = 1.0,
+    ) -> NDArray:
+        panels = self.part(first, out.shape[1])
+        blocks.pair_sums(combine, norm, self.precision, self._triangular)(left, panels, p, out)
+        return out
+
+
+def hold(vectors: NDArray, few: bool) -> Vectors:
+    return Vectors(vectors) if few else Panels(vectors)
+
+
+def padded(values: NDArray) -> NDArray:
+    """Values by case, on the last axis, with the last case repeated as in `Panels`."""
+    count = values.shape[-1]
+    return values.take(np.minimum(np.arange(whole_lanes(count)), count - 1), axis=-1)

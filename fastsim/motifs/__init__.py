@@ -1,0 +1,1 @@
+"""Every window against every other: the matrix profile."""

@@ -1,0 +1,184 @@
+"""The matrix profile's inner loop: neighbouring diagonals of the distance matrix, in lanes.
+
+Along a diagonal, each pair's sum follows from the last in O(1). The loop bounds the error that
+those updates may have gathered, and sums afresh before that error could change a result.
+"""
+
+import functools
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+
+from ..runtime.compiler import Kernel, inline, kernel
+from ..simd.lanes import LANES, Value, add, every, expected, fill, lane_bits, load, maximum, store
+from ..simd.special import EPSILON
+
+SAMPLES, PIVOT, SHIFT, INVERSE, RISE, DEVIATION = range(6)
+"""Planes by channel. A window's mean is PIVOT + SHIFT, and INVERSE is one over its centred norm, or
+0 if it is flat. From the window before, a centred product grows by RISE·DEVIATION, both ways."""
+BASE, NORM, TOP_INVERSE, NEAR_NORM, NEAR_INVERSE = range(5)
+"""Rows by window: its share of the score, which is inf at a gap; the largest norm and INVERSE
+among its channels; and the same among it and the other windows of its lanes."""
+
+Side = tuple[NDArray, NDArray, NDArray]
+"""For each window: what a score must beat to be looked at, the best score, and where that is."""
+
+NEAR = 1e-5
+"""Normalised scores, 1 − r, below this are computed directly: sums leave them too few digits."""
+_NOISE = 1e-21  # a score that only rounding could improve on
+_TOLERANCE = 5e-10
+_BUDGET = 1 << 28  # terms summed afresh in one call, so that Ctrl-C is seen soon
+_CANCELLED = 1e-4  # of the largest plain sum since the last fresh one
+
+
+@inline
+def _direct_score(a: NDArray, b: NDArray, i: int, j: int, length: int) -> float:
+    total = 0.0
+    for row in range(a.shape[1]):
+        x, x_pivot, x_shift = a[SAMPLES, row, i:], a[PIVOT, row, i], a[SHIFT, row, i]
+        y, y_pivot, y_shift = b[SAMPLES, row, j:], b[PIVOT, row, j], b[SHIFT, row, j]
+        x_inverse, y_inverse = a[INVERSE, row, i], b[INVERSE, row, j]
+        for n in range(length):
+            step = ((x[n] - x_pivot) - x_shift) * x_inverse - (
+                (y[n] - y_pivot) - y_shift
+            ) * y_inverse
+            total = add(total, step * step)
+    return 0.5 * total
+
+
+@inline
+def _fresh_sum(
+    a: NDArray, b: NDArray, row: int, i: int, j: int, length: int, normalized: bool
+) -> Value:
+    total, x = fill(b, 0.0), a[SAMPLES, row, i:]
+    if normalized:
+        pivot, x_total = load(b, (PIVOT, row, j)), 0.0
+        for n in range(length):
+            centred = (x[n] - a[PIVOT, row, i]) - a[SHIFT, row, i]
+            total += (load(b, (SAMPLES, row, j + n)) - pivot) * centred
+            x_total += centred
+        return total - load(b, (SHIFT, row, j)) * x_total
+    for n in range(length):
+        step = load(b, (SAMPLES, row, j + n)) - x[n]
+        total += step * step
+    return total
+
+
+@inline
+def _change(
+    a: NDArray, b: NDArray, row: int, i: int, j: int, length: int, normalized: bool
+) -> Value:
+    """How the sums grow from the pairs before."""
+    if normalized:
+        rise, deviation = a[RISE, row, np.uint64(i)], a[DEVIATION, row, np.uint64(i)]
+        return load(b, (DEVIATION, row, j)) * rise + load(b, (RISE, row, j)) * deviation
+    gone = load(b, (SAMPLES, row, j - 1)) - a[SAMPLES, row, np.uint64(i - 1)]
+    come = load(b, (SAMPLES, row, j + length - 1)) - a[SAMPLES, row, np.uint64(i + length - 1)]
+    return come * come - gone * gone
+
+
+@inline
+def _offer(side: Side, at: int, score: float, index: int, normalized: bool) -> None:
+    bars, scores, indices = side
+    if score < scores[at]:
+        bars[at], scores[at], indices[at] = (
+            -np.inf if normalized and score <= _NOISE else score,
+            score,
+            index,
+        )
+
+
+@functools.cache
+def join_block(normalized: bool, one_channel: bool, has_flats: bool) -> Kernel:
+    """A kernel that scores the windows of a in a `block` against those some diagonals later in b.
+
+    `rows` and `columns` start at the block's first window of a and of b. A score is d² if plain,
+    else d² / (2·length). It starts at the diagonal and row of `resume`, and returns where to go
+    on, which is before the block's end if it had to sum afresh very often.
+    """
+
+    def join(
+        series: tuple[NDArray, NDArray, NDArray, NDArray],
+        length: int,
+        block: tuple[int, int, int, int],
+        b_count: int,
+        rows: Side,
+        columns: Side,
+        state: NDArray,
+        resume: tuple[int, int],
+    ) -> tuple[int, int]:
+        a, a_windows, b, b_windows = series
+        first, last, first_diagonal, last_diagonal = block
+        row_bars, column_bars = rows[0], columns[0]
+        channels, zero = 1 if one_channel else a.shape[1], fill(b, 0.0)
+        rounding = (last - first + 4 * length + 512) * EPSILON / (4 if normalized else 1)
+        budget = _BUDGET // (length * channels) + 2 * LANES
+        for diagonal in range(resume[0], last_diagonal, LANES):
+            i, stop = resume[1] if diagonal == resume[0] else first, min(last, b_count - diagonal)
+            fresh = True
+            sums, peak, reach, slack = zero, zero, 0.0, 0.0
+            while i < stop:
+                j, score = i + diagonal, zero
+                at, column = np.uint64(i), j - first - first_diagonal
+                for row in range(channels):
+                    if fresh:
+                        sums = _fresh_sum(a, b, row, i, j, length, normalized)
+                    else:
+                        sums = sums if one_channel else load(state, (row, 0))
+                        sums += _change(a, b, row, i, j, length, normalized)
+                    if not one_channel:
+                        store(state, (row, 0), sums)
+                    if normalized:
+                        score -= sums * load(b, (INVERSE, row, j)) * a[INVERSE, row, at]
+                    else:
+                        score += sums
+                if normalized:
+                    here = a_windows[NORM, at] * b_windows[NEAR_NORM, np.uint64(j)]
+                    reach = here if fresh else maximum(reach, here)
+                    slack = (
+                        rounding
+                        * reach
+                        * a_windows[TOP_INVERSE, at]
+                        * b_windows[NEAR_INVERSE, np.uint64(j)]
+                    )
+                    if has_flats:
+                        lowest = score + load(b_windows, (BASE, j)) + (a_windows[BASE, at] - slack)
+                    else:
+                        lowest = score + (channels - slack)
+                else:
+                    peak = score if fresh else maximum(score, peak)
+                    lowest = score - peak * rounding
+                bars = maximum(load(column_bars, (column,)), row_bars[np.uint64(i - first)])
+                if not expected(every(lowest >= bars)):
+                    if normalized:
+                        sound = slack <= _TOLERANCE
+                    else:
+                        sound = every(
+                            (score >= peak * _CANCELLED) & (peak < np.inf) | (lowest >= bars)
+                        )
+                    if budget < 0:
+                        return diagonal, i
+                    if not (sound or fresh):
+                        fresh, budget = True, budget - LANES
+                        continue
+                    score += load(b_windows, (BASE, j)) + a_windows[BASE, at]
+                    hopeful = lane_bits(score - slack < bars)
+                    store(state, (channels, 0), score)
+                    while hopeful:
+                        slot, hopeful = trailing_zeros(hopeful), hopeful & (hopeful - 1)
+                        value = state[channels, slot]
+                        if normalized and value < NEAR:
+                            value, budget = _direct_score(a, b, i, j + slot, length), budget - 1
+                        _offer(rows, i - first, value, j + slot, normalized)
+                        _offer(columns, column + slot, value, i, normalized)
+                i, fresh = i + 1, False
+        return last_diagonal, first
+
+    return kernel(join, normalized, one_channel, has_flats)
+
+
+@kernel
+def merge(scores: NDArray, indices: NDArray, into: Side, normalized: bool) -> None:
+    for i in range(len(scores)):
+        _offer(into, i, scores[i], indices[i], normalized)

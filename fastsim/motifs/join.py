@@ -1,0 +1,172 @@
+"""Every window's nearest neighbour, by blocks of the distance matrix's diagonals."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.series import Series
+from ..runtime.pool import Pool, checkpoint
+from ..runtime.scratch import Scratch
+from ..simd import sliding
+from ..simd.lanes import LANES, whole_lanes
+from ..traverse import tiles
+from ..traverse.tiles import Tile
+from . import diagonals
+
+_FIRST_ROUND, _LARGEST_ROUND = 8, 512  # blocks
+
+
+class Windows:
+    """A whole series, with what `jit.diagonals` needs of each window."""
+
+    def __init__(self, series: Series, length: int, normalize: bool) -> None:
+        self.count, self.length, self._normalize = series.length - length + 1, length, normalize
+        self._tile = Tile.read(series, 0, self.count + LANES, length - 1, Scratch())
+        self.rows, gaps = self._tile.rows, self._tile.gaps_before
+        self.usable = np.arange(self._tile.span) < self.count
+        if gaps is not None:
+            self.usable &= gaps[length:][: self._tile.span] == gaps[: self._tile.span]
+        if series.holes:
+            self.usable &= ~series.holes.spanned(length, self._tile.span)
+        self.unknown = np.empty(0, np.int64)
+        """Windows so far out of scale that their sums overflow or underflow."""
+
+    def level(self) -> float:
+        """The size of the louder samples, but not of a lone spike."""
+        sizes = np.abs(self.rows[:, :: self.rows.shape[1] // 1000 + 1])
+        return float(np.quantile(sizes, 0.98, method="lower") or np.abs(self.rows).max())
+
+    def prepare(self, exponent: int) -> tuple[NDArray, NDArray]:
+        """The planes by channel and the rows by window, of the series over 2 ** `exponent`."""
+        tile, span, length = self._tile, self._tile.span, self.length
+        planes = np.zeros((6 if self._normalize else 1, *self.rows.shape))
+        by_window = np.zeros((5, span))
+        tile.rows = np.ldexp(self.rows, -exponent, out=planes[diagonals.SAMPLES])
+        if self._normalize:
+            statistics = tile.statistics(length).planes
+            known = ~np.isnan(statistics[sliding.CONDITION]).any(axis=0)
+            self.unknown, self.usable = np.flatnonzero(self.usable & ~known), self.usable & known
+            pivot, shift = statistics[sliding.PIVOT], statistics[sliding.SHIFT]
+            inverse = statistics[sliding.SCALE] / math.sqrt(length) * self.usable
+            planes[[diagonals.PIVOT, diagonals.SHIFT, diagonals.INVERSE], :, :span] = (
+                pivot,
+                shift,
+                inverse,
+            )
+            gone, come = tile.rows[:, : span - 1], tile.rows[:, length:][:, : span - 1]
+            planes[diagonals.RISE, :, 1:span] = (come - gone) / 2
+            planes[diagonals.DEVIATION, :, 1:span] = ((come - pivot[:, 1:]) - shift[:, 1:]) + (
+                (gone - pivot[:, :-1]) - shift[:, :-1]
+            )
+            by_window[diagonals.BASE] = (inverse > 0).sum(axis=0) / 2
+            by_window[diagonals.NORM] = np.nan_to_num(
+                np.sqrt(statistics[sliding.SPREAD]), nan=np.inf
+            ).max(axis=0)
+            # An update mixes each window with the one before its partner.
+            norms = by_window[diagonals.NORM]
+            norms[1:] = np.maximum(norms[1:], norms[:-1])
+            by_window[diagonals.TOP_INVERSE] = inverse.max(axis=0)
+            near = by_window[diagonals.NEAR_NORM :]
+            near[:] = by_window[[diagonals.NORM, diagonals.TOP_INVERSE]]
+            for step in (1 << bit for bit in range(LANES.bit_length() - 1)):
+                near[:, :-step] = np.maximum(near[:, :-step], near[:, step:])
+        by_window[diagonals.BASE, ~self.usable] = np.inf
+        return planes, by_window
+
+
+class Nearest(NamedTuple):
+    bars: NDArray
+    scores: NDArray
+    indices: NDArray
+
+    @classmethod
+    def of(cls, count: int, score: float) -> "Nearest":
+        size = whole_lanes(count + LANES)
+        return cls(np.full(size, score), np.full(size, score), np.full(size, -1))
+
+    def part(self, start: int, stop: int) -> "Nearest":
+        return Nearest(*(each[start:stop] for each in self))
+
+    def copy(self) -> "Nearest":
+        return Nearest(*(each.copy() for each in self))
+
+
+def _blocks(
+    a_count: int, b_count: int, first_diagonal: int, length: int, channels: int
+) -> Iterator[tuple[int, int, int, int]]:
+    """Rows, and diagonals, nearest first. A block's first sums cost like `length` / 4 rows."""
+    height = min(max(tiles.TILE_LENGTH // 64, 8 * length), a_count)
+    cells = min(max(a_count * b_count // 64, 8 * tiles.TILE_LENGTH), 128 * tiles.TILE_LENGTH)
+    width = whole_lanes(max(cells // (channels * (height + length)), 1))
+    for diagonal in range(first_diagonal, b_count, width):
+        for row in range(0, min(a_count, b_count - diagonal), height):
+            yield row, min(row + height, a_count), diagonal, min(diagonal + width, b_count)
+
+
+def _triangle(
+    series: tuple[NDArray, ...],
+    counts: tuple[int, int],
+    length: int,
+    first_diagonal: int,
+    best: tuple[Nearest, Nearest],
+    pool: Pool,
+    advance: Callable[[int], object],
+) -> None:
+    """Offer each pair whose window of b lies `first_diagonal` or more later to both windows."""
+    normalize, channels = len(series[0]) > 1, series[0].shape[1]
+    has_flats = normalize and any(
+        (each[diagonals.BASE] < channels / 2).any() for each in series[1::2]
+    )
+    kernel = diagonals.join_block(normalize, channels == 1, has_flats)
+    blocks, size = _blocks(*counts, first_diagonal, length, channels), _FIRST_ROUND
+
+    def task(index: int, _: int, scratch: Scratch) -> tuple:
+        first, last, diagonal, last_diagonal = block = batch[index]
+        spans = (first, last), (first + diagonal, last + last_diagonal + LANES)
+        found = [side.part(*span).copy() for side, span in zip(known, spans, strict=True)]
+        state = scratch.array("state", (channels + 1, LANES))
+        resume = diagonal, first
+        while resume[0] < last_diagonal:
+            checkpoint()
+            resume = kernel(series, length, block, counts[1], *map(tuple, found), state, resume)
+        return found, spans, block
+
+    def collect(result: tuple) -> None:
+        for side, found, span in zip(best, *result[:2], strict=True):
+            diagonals.merge(found.scores, found.indices, tuple(side.part(*span)), normalize)
+        first, last, diagonal, last_diagonal = result[2]
+        heights = np.clip(counts[1] - first - np.arange(diagonal, last_diagonal), 0, last - first)
+        advance(int(heights.sum()))
+
+    # Most cells are passed over because a better neighbour is known. Each round of blocks sees
+    # what was known at its start, so that the workers' timing cannot change which tie wins.
+    while batch := [block for _, block in zip(range(size), blocks, strict=False)]:
+        known = [side.copy() for side in best]
+        pool.run(task, range(len(batch) + 1), collect)
+        size = min(2 * size, _LARGEST_ROUND)
+
+
+def nearest_windows(a: Windows, b: Windows, exclusion: int, pool: Pool) -> NDArray:
+    """For each window of `a`, its nearest in `b`, or −1. In itself, one over `exclusion` away."""
+    exponent = math.frexp(max(a.level(), b.level()))[1]
+    with np.errstate(all="ignore"):
+        left = a.prepare(exponent)
+        right = left if a is b else b.prepare(exponent)
+    best, counts = Nearest.of(a.count, np.inf), (a.count, b.count)
+    best.bars[: a.count][~a.usable[: a.count]] = best.bars[a.count :] = -np.inf
+    apart = max(a.count - exclusion - 1, 0)
+    with pool.meter(apart * (apart + 1) // 2 if a is b else a.count * b.count, "pairs") as advance:
+        if a is b:
+            _triangle(
+                left + left, counts, a.length, exclusion + 1, (best, best), pool.quiet(), advance
+            )
+        else:
+            unwanted = Nearest.of(b.count, -np.inf)
+            _triangle(left + right, counts, a.length, 0, (best, unwanted), pool.quiet(), advance)
+            _triangle(
+                right + left, counts[::-1], a.length, 1, (unwanted, best), pool.quiet(), advance
+            )
+    return best.indices[: a.count]

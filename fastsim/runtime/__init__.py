@@ -1,0 +1,1 @@
+"""Where and how work runs: threads, work arrays, Dask, and the compiler."""

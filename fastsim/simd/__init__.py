@@ -1,0 +1,1 @@
+"""Building blocks for kernels: vector lanes, special functions, scaling, window sums and the FFT."""

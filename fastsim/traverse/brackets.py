@@ -1,0 +1,74 @@
+"""Brackets: what every fast path returns, a LOW and a HIGH bound on each window's distance."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..runtime.compiler import inline, kernel
+from ..simd.lanes import LANES, Value, absolute, every, load, maximum, store, where
+
+LOW, HIGH = range(2)
+
+
+@inline
+def store_bracket(bounds: NDArray, i: int, value: Value, error: Value, least: float) -> None:
+    """Store value ± error. Where either is not finite, all that is known is the `least` value."""
+    known = absolute(value) + error < np.inf
+    store(bounds, (LOW, i), where(known, maximum(value - error, least), least))
+    store(bounds, (HIGH, i), where(known, value + error, np.inf))
+
+
+@kernel
+def exclude_gaps(gaps_before: NDArray, length: int, bounds: NDArray) -> None:
+    after = gaps_before[length:]
+    for i in range(bounds.shape[1]):
+        touched = after[i] != gaps_before[i]
+        bounds[LOW, i] = where(touched, np.inf, bounds[LOW, i])
+        bounds[HIGH, i] = where(touched, np.inf, bounds[HIGH, i])
+
+
+@inline
+def _midpoint(low: Value, high: Value) -> Value:
+    return where(low == high, low, 0.5 * low + 0.5 * high)
+
+
+@inline
+def _is_tight(low: Value, high: Value, tolerance: float) -> Value:
+    return (high <= low + tolerance * absolute(low)) & (low > -np.inf)
+
+
+@kernel
+def midpoints(low: NDArray, high: NDArray, tolerance: float, loose: NDArray) -> int:
+    """Put each midpoint in `low`, and list the brackets too loose for that. Returns how many."""
+    found = 0
+    for i in range(0, len(low), LANES):
+        if i + LANES <= len(low):
+            lows, highs = load(low, (i,)), load(high, (i,))
+            if every(lows == highs):
+                continue
+            if every(_is_tight(lows, highs, tolerance)):
+                store(low, (i,), _midpoint(lows, highs))
+                continue
+        for n in range(np.uint64(i), np.uint64(min(i + LANES, len(low)))):
+            loose[found] = n
+            found += not _is_tight(low[n], high[n], tolerance)
+            low[n] = _midpoint(low[n], high[n])
+    return found
+
+
+@kernel
+def shortlist(bounds: NDArray, count: int, limit: float, best: bool, starts: NDArray) -> int:
+    """Move the windows that may lie below `limit` to the front, and list them. Returns how many.
+
+    If only the `best` is wanted, each must also have a chance to beat all before it.
+    """
+    found = np.uint64(0)
+    for i in range(0, count, LANES):
+        if every(load(bounds, (LOW, i)) >= limit):
+            continue
+        for n in range(np.uint64(i), np.uint64(min(i + LANES, count))):
+            low, high = bounds[LOW, n], bounds[HIGH, n]
+            starts[found], bounds[LOW, found], bounds[HIGH, found] = n, low, high
+            found += np.uint64(low < limit)
+            if best and low < limit and high < limit:
+                limit = high
+    return int(found)
