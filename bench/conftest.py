@@ -92,12 +92,13 @@ def peak_bytes(function):
 
 def kernel_seconds(function):
     """The least time that the calling thread spends in compiled loops, and in the FFT of those."""
-    folders = tuple(str(Path(fft.__file__).parents[1] / name) for name in ("jit", "delay"))
+    package = Path(fft.__file__).parents[1]
+    folders = tuple(str(path) for path in package.rglob("*.py") if "compiler " in path.read_text())
 
     def once():
         with cProfile.Profile() as profile:
             function()
-        # To the profiler, a kernel is a function in those folders that calls no other.
+        # To the profiler, a kernel is a function in those files that calls no other.
         leaves = [
             (getattr(entry.code, "co_filename", ""), entry.totaltime)
             for entry in profile.getstats()

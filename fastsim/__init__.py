@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from .data.objects import time_last
     from .data.storage import transposed
     from .io import Recording, load
+    from .measures.own import Measure
 
 _PUBLIC = {
     "api.collection": "distance dtw_path gram neighbors pairwise",
@@ -40,6 +41,7 @@ _PUBLIC = {
     "data.objects": "time_last",
     "data.storage": "transposed",
     "io": "Recording load",
+    "measures.own": "Measure",
     "api.selfjoin": "matrix_profile",
     "aligned.settings": "Settings suggest",
     "api.subsequence": "profile search search_many watch",

@@ -12,7 +12,7 @@ from .data.cases import Cases, is_array_of_series, is_uneven
 from .data.frames import is_table
 from .data.objects import is_labelled, time_last
 from .extras import extra
-from .measures.table import find_metric
+from .measures.table import MetricLike, find_metric
 
 with extra("learn"):
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -47,8 +47,8 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
     n_neighbors
         How many series vote.
     metric
-        A name from the table of measures. One that is fitted, such as `mahalanobis`, is fitted to
-        the training series alone.
+        A name from the table of measures, a function of two series, or a `Measure`. One that is
+        fitted, such as `mahalanobis`, is fitted to the training series alone.
     normalize
         Z-normalise each series first, channel by channel, so that only shape counts.
     metric_params
@@ -74,7 +74,7 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
         self,
         n_neighbors: int = 1,
         *,
-        metric: str = "euclidean",
+        metric: MetricLike = "euclidean",
         normalize: bool = False,
         metric_params: dict[str, Any] | None = None,
         workers: int | None = None,

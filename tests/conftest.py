@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -6,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from fastsim.cli import main
-from fastsim.traverse import tiles
+from fastsim.fast import plan
 
 
 @pytest.fixture
@@ -18,13 +19,18 @@ def data():
     return Path(folder)
 
 
+@pytest.fixture
+def force():
+    """Takes the options of `plan.forced`, which then hold to the end of the test."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **options: stack.enter_context(plan.forced(**options))
+
+
 @pytest.fixture(params=["default", "fast", "tiled"])
-def path(request, monkeypatch):
-    """Runs a test as shipped, then with small inputs on the fast paths, then in tiny tiles too."""
+def path(request, force):
+    """Runs a test as shipped, on the paths for many cases, and in tiny tiles on those for few."""
     if request.param != "default":
-        monkeypatch.setattr(tiles, "DIRECT_WORK", 0)
-    if request.param == "tiled":
-        monkeypatch.setattr(tiles, "TILE_LENGTH", 64)
+        force(fast=True, **{"many": True} if request.param == "fast" else {"tile_length": 64})
     return request.param
 
 

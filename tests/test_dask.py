@@ -11,7 +11,6 @@ from scale_cases import assert_same, random_search, random_sizes
 
 import fastsim as fs
 from fastsim.runtime import cluster
-from fastsim.traverse import tiles
 
 
 def chunked(array, seed):
@@ -19,8 +18,8 @@ def chunked(array, seed):
 
 
 @pytest.mark.parametrize("seed", range(70))
-def test_search_in_chunks_of_any_size(seed, monkeypatch):
-    monkeypatch.setattr(tiles, "TILE_LENGTH", 256)
+def test_search_in_chunks_of_any_size(seed, force):
+    force(tile_length=256)
     query, series, options = random_search(seed)
     queries, lazy = [query, query[..., :5]], chunked(series, seed % 50 * 2)
     for got, each in zip(fs.search_many(queries, lazy, **options), queries, strict=True):
@@ -28,8 +27,8 @@ def test_search_in_chunks_of_any_size(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_profile_is_lazy(seed, monkeypatch):
-    monkeypatch.setattr(tiles, "TILE_LENGTH", 256)
+def test_a_profile_is_lazy(seed, force):
+    force(tile_length=256)
     query, series, _ = random_search(seed)
     want = fs.profile(query, series)
     with dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed")):

@@ -6,7 +6,6 @@ from scipy import signal
 from scipy.io import wavfile
 
 import fastsim as fs
-from fastsim.traverse import tiles
 
 METHODS = ["coherence", "cc", "phat", "scot", "psi", "similb"]
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -88,9 +87,9 @@ def test_nothing_to_estimate_from(method, flat):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_curves_follow_their_definitions(seed, monkeypatch):
+def test_curves_follow_their_definitions(seed, force):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(tiles, "TILE_LENGTH", int(rng.choice([64, 1024, 1 << 17])))
+    force(tile_length=int(rng.choice([64, 1024, 1 << 17])))
     x, y = (rng.standard_normal(rng.integers(20, rng.choice([60, 3000]))) + 3 for _ in "xy")
     x[rng.integers(len(x))] = np.nan
     low = int(rng.integers(1 - len(x), len(y)))

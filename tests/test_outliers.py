@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastsim as fs
-from fastsim.traverse import scan
+from fastsim.traverse.probe import Probe
 
 
 @pytest.fixture
@@ -42,8 +42,8 @@ def test_windows_beside_spikes_keep_the_fast_path(noise, monkeypatch):
     query = noise[1000:3000] + noise[5000:7000]
     want = fs.profile(query, noise, normalize=True)
     noise[::10_000] = 1e12
-    direct, computed = scan.direct_keys, []
-    monkeypatch.setattr(scan, "direct_keys", lambda *a: computed.append(len(a[2])) or direct(*a))
+    direct, computed = Probe.keys, []
+    monkeypatch.setattr(Probe, "keys", lambda *a: computed.append(len(a[2])) or direct(*a))
     got = fs.profile(query, noise, normalize=True)
     assert_allclose(got[1:8000], want[1:8000], rtol=1e-8)
     assert sum(computed) < 0.02 * len(noise)

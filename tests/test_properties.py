@@ -11,7 +11,7 @@ import pytest
 
 import fastsim as fs
 from fastsim.measures.table import METRICS
-from fastsim.traverse import tiles
+from fastsim.runtime import tiling
 
 CASES = int(os.environ.get("FASTSIM_CASES", "300"))
 SQUARED = "matrix", "covariance", "eigenvectors", "eros", "mahalanobis"
@@ -103,10 +103,10 @@ def draw_data(rng, metric, length):
     return pick(rng, *LAYOUTS)(both[..., :length]), pick(rng, *LAYOUTS)(both[..., length:])
 
 
-def draw_case(monkeypatch, seed):
+def draw_case(force, seed):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(tiles, "TILE_LENGTH", pick(rng, 16, 64, 100, 257, tiles.TILE_LENGTH))
-    monkeypatch.setattr(tiles, "DIRECT_WORK", pick(rng, 0, 0, tiles.DIRECT_WORK))
+    tile_length, large = pick(rng, 16, 64, 100, 257, None), pick(rng, 2, 1, 0)
+    force(fast=large > 0, many=large > 1, tile_length=tile_length)
     metric = list(METRICS)[seed % len(METRICS)]
     length = int(3 * (50 if metric in oracles.METRICS else 4) ** rng.random())
     length += 5 * (metric in ("eigenvectors", "eros"))
@@ -118,13 +118,13 @@ def draw_case(monkeypatch, seed):
 
 
 @pytest.mark.parametrize("seed", range(CASES))
-def test_random_scan(monkeypatch, seed):
-    rng, metric, query, series, options = draw_case(monkeypatch, seed)
+def test_random_scan(force, seed):
+    rng, metric, query, series, options = draw_case(force, seed)
     length = query.shape[-1]
     limits = oracles.bounds(query, series, metric, **options)
     options["workers"] = pick(rng, None, 1, 2, 5)
     # Shown only on failure.
-    print(metric, options, series.dtype, query.shape, series.shape, tiles.TILE_LENGTH)
+    print(metric, options, series.dtype, query.shape, series.shape, tiling.TILE_LENGTH)
 
     oracles.assert_within(fs.profile(query, series, metric, **options), limits)
 
@@ -139,15 +139,15 @@ def test_random_scan(monkeypatch, seed):
 
 
 @pytest.mark.parametrize("seed", range(CASES, CASES + CASES // 3))
-def test_random_collection(monkeypatch, seed):
-    rng, metric, query, series, options = draw_case(monkeypatch, seed)
+def test_random_collection(force, seed):
+    rng, metric, query, series, options = draw_case(force, seed)
     windows = np.lib.stride_tricks.sliding_window_view(np.ma.filled(series, 0), query.shape[-1], -1)
     cases = [query, *np.moveaxis(windows, -2, 0)[:90]]
     Y = np.array([case for case in cases if np.isfinite(case).all() and case.any()] or [query])
     X, Y = Y[rng.integers(len(Y), size=pick(rng, 1, 2, 7))], pick(rng, *LAYOUTS)(Y)
     low, high = oracles.pair_bounds(X, Y, metric, **options)
     options["workers"], k = pick(rng, None, 1, 5), int(rng.integers(1, min(len(Y), 6) + 1))
-    print(metric, options, Y.dtype, X.shape, Y.shape, k, tiles.TILE_LENGTH)
+    print(metric, options, Y.dtype, X.shape, Y.shape, k, tiling.TILE_LENGTH)
 
     oracles.assert_within(fs.pairwise(X, Y, metric, **options), (low, high))
     oracles.assert_within(fs.pairwise(Y, X, metric, **options).T, (low, high))

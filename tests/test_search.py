@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastsim as fs
-from fastsim.traverse import tiles
+from fastsim.runtime import tiling
 
 Q = np.array([1.0, 3, 2, 5])
 T = np.array([4.0, 0, 1, 3, 2, 5, 0, 2])
@@ -68,16 +68,15 @@ def assert_found_at(starts, total, metric, normalize):
 
 @every_metric
 @both_ways
-def test_a_copy_at_every_start(monkeypatch, metric, normalize):
-    monkeypatch.setattr(tiles, "DIRECT_WORK", 0)
-    monkeypatch.setattr(tiles, "TILE_LENGTH", 64)
+def test_a_copy_at_every_start(force, metric, normalize):
+    force(fast=True, tile_length=64)
     assert_found_at(range(143), 150, metric, normalize)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "similb"])
 @both_ways
 def test_a_copy_round_a_full_sized_seam(metric, normalize):
-    seam = tiles.TILE_LENGTH
+    seam = tiling.TILE_LENGTH
     assert_found_at([0, *range(seam - 9, seam + 9), seam + 92], seam + 100, metric, normalize)
 
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.gaps import has_gaps
 from ..runtime.scratch import Scratch
-from ..simd import fft, samples, sliding
+from ..simd import fft, scaling, sliding
 from ..simd.lanes import LANES, whole_lanes
 from . import energy, pearson
 from .pair import Fill, Pair
@@ -24,7 +25,7 @@ def _typical(rows: NDArray) -> float:
     """A level that no spike sets, so that a spike cannot push the other windows out of range."""
     sizes = np.abs(rows[:, :: rows.shape[1] // 9 + 1]).tolist()
     by_row = [sorted(size for size in row if 0 < size < math.inf) for row in sizes]
-    return max((row[(len(row) - 1) // 2] for row in by_row if row), default=0) or samples.peak(rows)
+    return max((row[(len(row) - 1) // 2] for row in by_row if row), default=0) or scaling.peak(rows)
 
 
 def _in_range(size: Callable[[NDArray], float], *signals: NDArray) -> tuple[list[NDArray], int]:
@@ -111,7 +112,7 @@ class EnergyRatio:
         def summarise(x: NDArray, y: NDArray, scratch: Scratch) -> tuple[Sequence, float, int]:
             if sums := self.clean_sums(x, y):
                 return sums, x.shape[1] - self.stencil.reach, 0
-            terms, exponent = self._terms(x, y, samples.peak, scratch)
+            terms, exponent = self._terms(x, y, scaling.peak, scratch)
             terms = terms[:, : x.shape[1] - self.stencil.reach]
             totals = [energy.sum_defined(row, terms[0]) for row in terms]
             return [total for total, _ in totals], totals[0][1], exponent
@@ -170,7 +171,7 @@ def correlation_curve(pair: Pair, window: int) -> NDArray:
 
 def overall_correlation(pair: Pair) -> float:
     def summarise(x: NDArray, y: NDArray, scratch: Scratch) -> NDArray:
-        if len(x) > 1 and (samples.has_gaps(x) or samples.has_gaps(y)):
+        if len(x) > 1 and (has_gaps(x) or has_gaps(y)):
             x = np.where((np.isfinite(x) & np.isfinite(y)).all(axis=0), x, np.nan)
         summary = np.empty((len(x), 10))
         for row in range(len(x)):
@@ -179,7 +180,7 @@ def overall_correlation(pair: Pair) -> float:
                 summary[row] = *moments, 0, 0
                 continue
             ([u], x_exponent), ([v], y_exponent) = (
-                _in_range(samples.peak, s[row : row + 1]) for s in (x, y)
+                _in_range(scaling.peak, s[row : row + 1]) for s in (x, y)
             )
             summary[row] = *pearson.shared_moments(u[0], v[0]), x_exponent, y_exponent
         return summary

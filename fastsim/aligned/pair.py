@@ -10,9 +10,9 @@ from .. import checks
 from ..data.numbers import result_type
 from ..data.pairing import at_rate_of, match_channels
 from ..data.series import Series
+from ..runtime import tiling
 from ..runtime.pool import Pool, spans
 from ..runtime.scratch import Scratch
-from ..traverse import tiles
 
 Fill = Callable[[NDArray, NDArray, Scratch, NDArray], object]
 
@@ -42,7 +42,7 @@ class Pair:
             return task(start, stop, x, y, scratch)
 
         count = self.length - reach
-        step = tiles.tile_length(count, self.x.rows, reach)
+        step = tiling.tile_length(count, self.x.rows, reach)
         self._pool.run(read_and_run, spans(count, step), collect)
 
     def curve(self, fill: Fill, reach: int, lead: int) -> NDArray:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..data.series import Series
-from ..simd import fft, samples
+from ..simd import fft, scaling
 from .stencil import Scheme, Stencil
 
 Floats = NDArray[np.float64]
@@ -203,7 +203,7 @@ def _stands_out(power: Floats, peak: int) -> bool:
 def _negative_fraction(segments: list[Floats], spacing: int) -> float:
     """The fraction of samples at which Ψ(x, x) is negative, offset and all."""
     stencil = Stencil("discrete", spacing)
-    scaled = (rows / (samples.peak(rows) or 1) for rows in segments)
+    scaled = (rows / (scaling.peak(rows) or 1) for rows in segments)
     energies = np.concatenate([stencil.psi(rows, rows) for rows in scaled])
     defined = energies[~np.isnan(energies)]
     return float(np.mean(defined < -ROUNDING)) if len(defined) else 0.0

@@ -4,6 +4,7 @@ A collection is `(cases, time)`, `(cases, channels, time)` or a list of series, 
 For the measures that take unequal lengths, NaN at the end of a case is padding.
 """
 
+import copy
 import functools
 from typing import Any
 
@@ -16,13 +17,15 @@ from ..data.cases import Cases
 from ..data.numbers import result_type
 from ..data.pairing import match_channels, refuse_all_transposed
 from ..data.series import Series
-from ..measures.base import Layout, Measure
-from ..measures.table import KERNELS, Metric, find_metric
+from ..measures.base import BoundMeasure, Layout
+from ..measures.elastic import Dtw
+from ..measures.own import OwnMeasure
+from ..measures.table import Metric, MetricLike, find_metric, require_fitted
 from ..runtime.pool import SERIAL, Pool
-from ..traverse import matrix, writers
-from ..traverse.references import CaseReference
+from ..traverse import collection, features
 from .results import Neighbors, WarpingPath
 
+_TRIED = 16
 _FIRST = np.zeros(1, np.int64)
 
 
@@ -38,7 +41,7 @@ def _layout(metric: Metric, channels: int, parts: int, lengths: set[int]) -> Lay
 
 def _bind(
     X: Any, Y: Any, metric: Metric, normalize: bool, params: dict[str, Any]
-) -> tuple[Cases, Cases, Measure]:
+) -> tuple[Cases, Cases, BoundMeasure]:
     allowed = {"allow_complex": metric.takes_complex, "padded": metric.takes_unequal}
     left = Cases(X, "X", **allowed)
     right = left if Y is None else Cases(Y, "Y", **allowed)
@@ -55,7 +58,7 @@ def _bind(
 
 def _bind_pair(
     x: Any, y: Any, metric: Metric, normalize: bool, params: dict[str, Any]
-) -> tuple[NDArray, NDArray, Any]:
+) -> tuple[NDArray, NDArray, BoundMeasure]:
     """The features of two series, each as a collection of one, and the measure."""
     first = Series(x, "x", allow_complex=metric.takes_complex)
     second = Series(y, "y", allow_complex=metric.takes_complex)
@@ -63,23 +66,31 @@ def _bind_pair(
     match_channels(first, second)
     layout = _layout(metric, first.channels, first.parts, {first.length, second.length})
     measure = metric.bind(layout, normalize, params)
-    copy = measure.overwrites
-    left, right = first.read_whole(copy=copy)[None], second.read_whole(copy=copy)[None]
+    left, right = (
+        first.read_whole(copy=measure.normalize)[None],
+        second.read_whole(copy=measure.normalize)[None],
+    )
     if measure.unfitted == "weights":
-        measure.fit(CaseReference(Cases(right, "y", allow_complex=False)))
-    measure.require_fitted("distance")
+        measure.fit(iter([right.copy()]))
+    require_fitted(measure, "distance")
     return measure.features(left), measure.features(right), measure
 
 
 def distance(
-    x: ArrayLike, y: ArrayLike, metric: str = "euclidean", *, normalize: bool = False, **params: Any
+    x: ArrayLike,
+    y: ArrayLike,
+    metric: MetricLike = "euclidean",
+    *,
+    normalize: bool = False,
+    **params: Any,
 ) -> float:
     """The distance between two series, each `(time,)` or `(channels, time)`.
 
     Parameters
     ----------
     metric
-        A name from the table of measures. `params` are its parameters, such as `p=3`.
+        A name from the table of measures, a function of two series, or a `Measure`. `params` are
+        its parameters, such as `p=3`.
     normalize
         Z-normalise each series first, channel by channel, so that only shape counts.
 
@@ -114,46 +125,24 @@ def dtw_path(
     ([0, 0, 1, 2], [0, 1, 2, 3], 0.0)
     """
     left, right, measure = _bind_pair(x, y, find_metric("dtw"), normalize, {"radius": radius})
+    assert isinstance(measure, Dtw)
     steps = measure.path(left[0], right[0])
     length = float(measure.compare(left, _FIRST, right, _FIRST)[0])
     return WarpingPath(steps[0], steps[1], length, "dtw", normalize)
 
 
-def _fill(
-    measure: Measure,
-    as_kernel: bool,
-    pool: Pool,
-    left: Cases,
-    right: Cases | None = None,
-    out: Any = None,
-) -> Any:
-    """The matrix of `left` with `right` or itself, or its upper triangle if `out` is a vector."""
-    held = right or left
-    dtype = result_type(left, held)
-    if out is None:
-        out = np.empty((left.count, held.count), dtype)
-    swapped = matrix.is_lopsided(left, held)
-    streamed, held = (held, left) if swapped else (left, held)
-    writer = writers.write_transposed if swapped else writers.write_block
-    if right is None:
-        writer = writers.write_condensed if len(out.shape) == 1 else writers.write_symmetric
-    build = measure.kernel_blocks if as_kernel else measure.distance_blocks
-    grid, values = build(measure.held_features(held, pool), streamed.count, dtype is np.float32)
-    matrix.fill(
-        streamed,
-        grid,
-        values,
-        functools.partial(writer, storage.shared_output(out)),
-        pool,
-        upper=right is None,
-    )
-    return out
+def _is_symmetric(measure: BoundMeasure, cases: Cases) -> bool:
+    """All of our measures are. A user's is tried on the first few cases."""
+    if not isinstance(measure, OwnMeasure):
+        return True
+    some = cases.part(0, _TRIED)
+    return measure.is_symmetric_on(features.of_cases(measure, some, 0, some.count))
 
 
 def _matrix(
     left: Cases,
     right: Cases,
-    measure: Measure,
+    measure: BoundMeasure,
     pool: Pool,
     as_kernel: bool,
     condensed: bool,
@@ -165,13 +154,17 @@ def _matrix(
         out = checks.output(
             out, shape, dtype, "Use neighbors, or pass a memory map as out.", left.data, right.data
         )
-    measure.fit_if_needed(CaseReference(right))
+    features.fit(measure, right)
+    if left is right and not condensed and not _is_symmetric(measure, left):
+        right = copy.copy(left)  # so that no half of the matrix is a mirror image
     if not is_lazy:
-        return _fill(measure, as_kernel, pool, left, None if left is right else right, out)
+        return collection.fill(
+            measure, as_kernel, pool, left, None if left is right else right, out
+        )
     from ..runtime import cluster
     from ..traverse import cluster_matrix
 
-    block = functools.partial(_fill, measure, as_kernel, SERIAL)
+    block = functools.partial(collection.fill, measure, as_kernel, SERIAL)
     return cluster.deliver(cluster_matrix.matrix(left, right, block, dtype), out)
 
 
@@ -182,7 +175,7 @@ def _is_lazy(left: Cases, right: Cases) -> bool:
 def pairwise(
     X: ArrayLike,
     Y: ArrayLike | None = None,
-    metric: str = "euclidean",
+    metric: MetricLike = "euclidean",
     *,
     normalize: bool = False,
     condensed: bool = False,
@@ -198,7 +191,8 @@ def pairwise(
     X, Y
         `(cases, time)`, `(cases, channels, time)` or a list of series.
     metric
-        A name from the table of measures. `params` are its parameters, such as `p=3`.
+        A name from the table of measures, a function of two series, or a `Measure`. `params` are
+        its parameters, such as `p=3`.
     normalize
         Z-normalise each series first, channel by channel, so that only shape counts.
     condensed
@@ -234,7 +228,7 @@ def pairwise(
 def gram(
     X: ArrayLike,
     Y: ArrayLike | None = None,
-    kernel: str = "rbf",
+    kernel: MetricLike = "rbf",
     *,
     normalize: bool = False,
     out: NDArray | None = None,
@@ -244,8 +238,8 @@ def gram(
 ) -> NDArray:
     """The kernel's value for every pair, as `SVC(kernel="precomputed")` takes it.
 
-    `kernel` is linear, polynomial, rbf, sigmoid, similb_kernel or similb. The other options are
-    `pairwise`'s.
+    `kernel` is linear, polynomial, rbf, sigmoid, similb_kernel, similb, or a function of two
+    series. The other options are `pairwise`'s.
 
     Examples
     --------
@@ -253,7 +247,7 @@ def gram(
     >>> fs.gram([[1, 2], [3, 4]], kernel="linear").tolist()
     [[5.0, 11.0], [11.0, 25.0]]
     """
-    pool, metric = Pool(workers, progress), KERNELS[checks.choice("kernel", kernel, KERNELS)]
+    pool, metric = Pool(workers, progress), find_metric(kernel, "kernel")
     return _matrix(
         *_bind(X, Y, metric, normalize, params), pool, as_kernel=True, condensed=False, out=out
     )
@@ -262,7 +256,7 @@ def gram(
 def neighbors(
     X: ArrayLike,
     Y: ArrayLike | None = None,
-    metric: str = "euclidean",
+    metric: MetricLike = "euclidean",
     *,
     k: int = 1,
     normalize: bool = False,
@@ -292,15 +286,15 @@ def neighbors(
         among = "other cases in X" if Y is None else "cases in Y"
         raise ValueError(f"k={k} is more than the {cases.count - (Y is None)} {among}.")
     checks.allocate((2, queries.count, k), np.float64, "Lower k, or pass X in parts.")
-    measure.fit_if_needed(CaseReference(cases))
+    features.fit(measure, cases)
     if _is_lazy(queries, cases):
         from ..traverse import cluster_matrix
 
         best = cluster_matrix.nearest(
-            queries, cases, functools.partial(measure.nearest, k=k, pool=SERIAL)
+            queries, cases, functools.partial(collection.nearest, measure, k, SERIAL)
         )
     else:
-        best = measure.nearest(queries, cases, k, pool, Y is None)
+        best = collection.nearest(measure, k, pool, queries, cases, Y is None)
     keys, index = best.ordered(k)
     distances = measure.distances(keys).astype(result_type(queries, cases), copy=False)
     return Neighbors(index, distances, row.name, normalize)

@@ -11,12 +11,12 @@ from ..data.objects import time_last
 from ..data.pairing import match_channels
 from ..data.series import Series
 from ..measures.base import Layout
-from ..measures.dot import Euclidean
+from ..measures.norms import Minkowski
 from ..motifs.join import Windows, nearest_windows
+from ..runtime import tiling
 from ..runtime.pool import Pool, spans
 from ..runtime.scratch import Scratch
-from ..simd import samples
-from ..traverse import tiles
+from ..traverse.windows import gather
 from .results import MatrixProfile
 from .subsequence import profile
 
@@ -50,18 +50,18 @@ def _mostly_straight(windows: Windows, series: Series) -> NDArray:
 
 
 def _direct_distances(
-    a: Windows, b: Windows, index: NDArray, measure: Euclidean, pool: Pool
+    a: Windows, b: Windows, index: NDArray, measure: Minkowski, pool: Pool
 ) -> NDArray:
     distance = np.full(a.count, np.inf)
-    batch = max(tiles.TILE_LENGTH // 4 // measure.layout.size, 1)
+    batch = max(tiling.TILE_LENGTH // 4 // measure.layout.size, 1)
 
     def task(start: int, stop: int, scratch: Scratch) -> None:
         paired = start + np.flatnonzero(index[start:stop] >= 0)
         for first in range(0, len(paired), batch):
             starts = paired[first : first + batch]
             left, right = scratch.array("windows", (2, len(starts), len(a.rows), a.length))
-            samples.gather(a.rows, starts, left)
-            samples.gather(b.rows, index[starts], right)
+            gather(a.rows, starts, left)
+            gather(b.rows, index[starts], right)
             order = np.arange(len(starts))
             distance[starts] = measure.compare(
                 measure.features(left), order, measure.features(right), order
@@ -146,7 +146,7 @@ def matrix_profile(
     b = a if other is None else Windows(second, window, normalize)
     index = nearest_windows(a, b, exclusion, pool)
     distance = _direct_distances(
-        a, b, index, Euclidean(Layout(first.channels, window), normalize), pool.quiet()
+        a, b, index, Minkowski(Layout(first.channels, window), normalize), pool.quiet()
     )
 
     def distances_from(windows: Windows, start: int, target: Series) -> NDArray:

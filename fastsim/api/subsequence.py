@@ -12,12 +12,11 @@ from ..data.cases import unwrap_cases
 from ..data.numbers import result_type
 from ..data.pairing import fitted_queries
 from ..data.series import Series
-from ..measures.base import Layout, Measure
-from ..measures.table import Metric, find_metric
+from ..measures.base import BoundMeasure, Layout
+from ..measures.table import Metric, MetricLike, find_metric, require_fitted
 from ..runtime.pool import Pool
-from ..traverse import scan
+from ..traverse import features, scan
 from ..traverse.query import Query, Rule
-from ..traverse.references import WindowReference
 from ..traverse.stream import Stream
 from .results import Match, Matches
 
@@ -36,7 +35,7 @@ def _prepare(
     source = Series(series, "series", allow_complex=metric.takes_complex)
     patterns = fitted_queries(patterns, source)
     source.heed_clock(clock)
-    measures: dict[int, Measure] = {}
+    measures: dict[int, BoundMeasure] = {}
     prepared = []
     for pattern in patterns:
         source.refuse_transposed(suspect=pattern.length > source.length)
@@ -57,7 +56,7 @@ def _prepare(
 def profile(
     query: ArrayLike,
     series: ArrayLike,
-    metric: str = "euclidean",
+    metric: MetricLike = "euclidean",
     *,
     normalize: bool = False,
     clock: bool = True,
@@ -75,7 +74,8 @@ def profile(
     series
         The same channels, at least as long. NaN, inf and masked samples are gaps.
     metric
-        A name from the table of measures. `params` are its parameters, such as `p=3`.
+        A name from the table of measures, a function of two series, or a `Measure`. `params` are
+        its parameters, such as `p=3`.
     normalize
         Z-normalise the query and each window, channel by channel, so that only shape counts.
     clock
@@ -111,7 +111,7 @@ def profile(
             "Use search, or pass a memory map as out.",
         )
         out = checks.output(out, shape, pattern.dtype, instead, query, source.data)
-    pattern.measure.fit_if_needed(WindowReference(source))
+    features.fit(pattern.measure, source)
     if not is_lazy:
         scan.fill_profile(pattern.probe(source.length), source, out, pool)
         return out
@@ -124,7 +124,7 @@ def profile(
 def _search(
     queries: dict[str, Any],
     series: Any,
-    metric: str,
+    metric: MetricLike,
     choice: tuple[Any, Any, Any],
     normalize: bool,
     clock: bool,
@@ -136,7 +136,7 @@ def _search(
     jobs = [(each, Rule.checked(*choice, each.length, each.measure.least)) for each in patterns]
     probes, selectors, results = [], [], []
     for pattern, rule in jobs:
-        pattern.measure.fit_if_needed(WindowReference(source))
+        features.fit(pattern.measure, source)
         probes.append(pattern.probe(source.length))
         selectors.append(pattern.selector(rule, probes[-1], source))
     if jobs and source.is_lazy:
@@ -157,7 +157,7 @@ def _search(
 def search(
     query: ArrayLike,
     series: ArrayLike,
-    metric: str = "euclidean",
+    metric: MetricLike = "euclidean",
     *,
     k: int | None = None,
     max_distance: float | None = None,
@@ -201,7 +201,7 @@ def search(
 def search_many(
     queries: Sequence[ArrayLike] | NDArray,
     series: ArrayLike,
-    metric: str = "euclidean",
+    metric: MetricLike = "euclidean",
     *,
     k: int | None = None,
     max_distance: float | None = None,
@@ -234,7 +234,7 @@ def search_many(
 def watch(
     query: ArrayLike,
     blocks: Iterable[ArrayLike],
-    metric: str = "euclidean",
+    metric: MetricLike = "euclidean",
     *,
     max_distance: float,
     exclusion: int | None = None,
@@ -265,7 +265,7 @@ def watch(
     pattern = Series(query, "query", allow_complex=row.takes_complex)
     pattern.refuse_transposed()
     measure = row.bind(Layout(pattern.channels, pattern.length, pattern.parts), normalize, params)
-    measure.require_fitted("watch")
+    require_fitted(measure, "watch")
     rule = Rule.checked(
         None,
         checks.number("max_distance", max_distance, infinite=True),

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import checks
 from ..data.cases import unwrap_cases
+from ..data.gaps import has_gaps
 from ..data.numbers import as_numbers, copy_as_rows, gap_error, result_type
 from ..data.series import refuse_time_first
+from ..runtime import tiling
 from ..runtime.pool import Pool, spans
 from ..runtime.scratch import Scratch
-from ..simd import fft, fourier, samples, wavelets
-from ..traverse import tiles
+from ..simd import fft, fourier, wavelets
 
 _FILTER_ERROR = 1e-9  # PyWavelets tabulates the symlets to about 1e-11, and dmey to only 1e-3
 
@@ -57,7 +58,7 @@ def _dwt(name: str) -> Callable[[NDArray, NDArray, Scratch], None]:
 
 
 def _refuse_gaps(rows: NDArray, first_row: int, shape: tuple[int, ...]) -> None:
-    if samples.has_gaps(rows):
+    if has_gaps(rows):
         row = int(np.isfinite(rows).all(axis=1).argmin())
         place = "".join(f"[{i}]" for i in np.unravel_index(first_row + row, shape[:-1]))
         raise gap_error(f"X{place}", rows[row, None], 1, "Fill it or cut it off.")
@@ -139,6 +140,6 @@ def transform(
         _refuse_gaps(rows, first_row, data.shape)
         apply(rows, out_rows[first_row : first_row + len(rows)], scratch)
 
-    step = max(tiles.TILE_LENGTH // 2 // (channels * size), 1)
+    step = max(tiling.TILE_LENGTH // 2 // (channels * size), 1)
     Pool(workers, progress).run(task, spans(len(cases), step), unit="cases")
     return out

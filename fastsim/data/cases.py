@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..simd import samples
 from . import frames, objects, storage, traces
+from .gaps import has_gaps
 from .numbers import as_numbers, check_type, copy_as_rows, gap_error
 from .pairing import order_by_name
 from .series import Series, is_stored, refuse_time_first
@@ -113,15 +113,19 @@ class Cases:
             copy_as_rows(block.reshape(-1, self.channels, length), out, self.parts)
         return self.without_gaps(out, start)
 
+    def part(self, start: int, stop: int) -> "Cases":
+        """Some cases, in memory, as a collection of their own."""
+        block = self.excerpt(start, stop)
+        block = block.compute() if storage.is_dask(block) else block
+        return Cases(block, self.name, allow_complex=True, padded=self.padded, first=start)
+
     def batches(self, size: int) -> Iterator[NDArray]:
         """All cases, up to `size` at a time, or one at a time if their lengths differ."""
         step = size if len(self.lengths) == 1 else 1
         for start in range(0, self.count, step):
             stop = min(start + step, self.count)
             if self.padded and storage.is_dask(self.data):
-                block = self.data[start:stop].compute()
-                part = Cases(block, self.name, allow_complex=True, padded=True, first=start)
-                yield from part.batches(size)
+                yield from self.part(start, stop).batches(size)
             else:
                 yield self.read(start, stop)
 
@@ -135,7 +139,7 @@ class Cases:
 
     def without_gaps(self, out: NDArray, start: int) -> NDArray:
         """The cases from `start`, if they have no gap."""
-        if samples.has_gaps(out.reshape(1, -1)):
+        if has_gaps(out.reshape(1, -1)):
             case = int(np.isfinite(out).all(axis=(1, 2)).argmin())
             name = f"{self.name}[{self._first + start + case}]"
             raise gap_error(name, out[case], self.parts, "Fill it, or leave that case out.")

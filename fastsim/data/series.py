@@ -8,9 +8,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from .. import checks
 from ..runtime.scratch import Scratch
-from ..simd import samples
 from . import objects, storage
 from .clock import Clock, Holes
+from .gaps import has_gaps
 from .numbers import as_numbers, check_type, copy_as_rows, gap_error
 from .recording import numbered
 from .stamps import rate_of
@@ -198,7 +198,7 @@ class Series:
         rows = None if copy else self.view(0, self.length)
         if rows is None:
             rows = self.read(0, self.length)
-        if samples.has_gaps(rows):
+        if has_gaps(rows):
             advice = "Fill it or cut it off."
             if self.channels > 1 and self.clock and self.clock.is_declared:
                 advice += " Traces that start or end at different times must be cut to one span."

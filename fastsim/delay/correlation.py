@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..runtime import tiling
 from ..runtime.pool import SERIAL, Pool, spans
 from ..runtime.scratch import Scratch
 from ..simd import fft
 from ..simd.lanes import LANES
-from ..traverse import tiles
 from . import blocks, passes
 from .lag_range import LagRange, new_curve
 
@@ -32,7 +32,7 @@ class _Plan:
         size = max(size, _LEAST_BLOCK, meeting // _MOST_BLOCKS)
         self.size = size = 1 << (size - 1).bit_length()
         self.bins = fft.bins(2 * size, is_complex)
-        self.batch = max(tiles.TILE_LENGTH // 2 // size, _FEWEST_BLOCKS)
+        self.batch = max(tiling.TILE_LENGTH // 2 // size, _FEWEST_BLOCKS)
         # The blocks of y that one of x meets.
         self.behind, self.ahead = lag_range.low // size, -(-lag_range.high // size)
 
@@ -82,10 +82,10 @@ class _Plan:
             origin = (self.lag_range.low - low * size) * parts + start
             blocks.overlap_add(cross, size * parts, origin, 0.5 / size, values[start:stop])
 
-        lanes_a_task = max(16 * tiles.TILE_LENGTH // (count * x_count * rows * LANES), 8)
+        lanes_a_task = max(16 * tiling.TILE_LENGTH // (count * x_count * rows * LANES), 8)
         pool.split(multiply, width, lanes_a_task * LANES, shared)
         pool.split(invert, count, self.batch, shared)
-        pool.split(overlap_add, len(values), 4 * tiles.TILE_LENGTH, shared)
+        pool.split(overlap_add, len(values), 4 * tiling.TILE_LENGTH, shared)
         return curve
 
 
@@ -93,8 +93,8 @@ def correlate(x: Any, y: Any, lag_range: LagRange, pool: Pool) -> NDArray:
     """Σ conj(x[n])·y[n + lag], over n and over the rows that the signals `read`."""
     plan = _Plan((x.length, y.length), x.is_complex, lag_range)
     # Workers share out the chunks of x, or for a wide range, the steps inside each chunk.
-    wide, size = lag_range.size > 2 * tiles.TILE_LENGTH, plan.size
-    chunk = max(tiles.TILE_LENGTH // size, (1 if wide else 4) * (plan.ahead - plan.behind), 1)
+    wide, size = lag_range.size > 2 * tiling.TILE_LENGTH, plan.size
+    chunk = max(tiling.TILE_LENGTH // size, (1 if wide else 4) * (plan.ahead - plan.behind), 1)
     outer, inner = (Pool(1, pool.progress), pool.quiet()) if wide else (pool, SERIAL)
 
     def task(x: Any, y: Any, start: int, stop: int, scratch: Scratch) -> list[NDArray]:

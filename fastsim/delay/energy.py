@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from ..aligned import energy
 from ..aligned.stencil import Stencil
+from ..runtime import tiling
 from ..runtime.pool import Pool, spans
 from ..runtime.scratch import Scratch
 from ..simd.lanes import whole_lanes
-from ..traverse import tiles
 from . import blocks, passes
 from .correlation import correlate
 from .lag_range import LagRange, overlap
@@ -111,7 +111,7 @@ def scale(x: Signal, y: Signal, options: Options, lag: int, pool: Pool) -> float
         return [energy.sum_defined(terms, terms)[0] for terms in own]
 
     reads = [(x, start, start + stencil.reach), (y, start + lag, start + lag + stencil.reach)]
-    edges = spans(max(stop - start - stencil.reach, 1), tiles.TILE_LENGTH)
+    edges = spans(max(stop - start - stencil.reach, 1), tiling.TILE_LENGTH)
     return math.sqrt(abs(math.prod(passes.summed(task, reads, edges, pool.quiet()))))
 
 
@@ -127,10 +127,10 @@ def similb_curve(x: Signal, y: Signal, stencil: Stencil, span: LagRange, pool: P
     size = max(s.deviation + math.hypot(*s.mean) for s in (x, y))
     x, y = (replace(s, mean=np.zeros_like(s.mean), deviation=size) for s in (x, y))
     curve = psi_sums(x, y, stencil, span, pool)
-    firsts = range(span.low, span.high + 1, tiles.TILE_LENGTH)
+    firsts = range(span.low, span.high + 1, tiling.TILE_LENGTH)
     roots = np.concatenate(
         [
-            _root_sums(x, y, stencil, low, min(tiles.TILE_LENGTH, span.high + 1 - low), pool)
+            _root_sums(x, y, stencil, low, min(tiling.TILE_LENGTH, span.high + 1 - low), pool)
             for low in firsts
         ]
     )
@@ -152,7 +152,7 @@ def _root_sums(x: Signal, y: Signal, stencil: Stencil, low: int, count: int, poo
         return [sums]
 
     reads = [(x, 0, stencil.reach), (y, low, low + size + stencil.reach)]
-    step = min(max(_ROOTS_A_TASK // size, 1), tiles.TILE_LENGTH)
+    step = min(max(_ROOTS_A_TASK // size, 1), tiling.TILE_LENGTH)
     return passes.summed(task, reads, spans(x.length, step), pool)[0][:count]
 
 

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.series import Series
+from ..runtime import tiling
 from ..runtime.pool import Pool, spans
 from ..runtime.scratch import Scratch
-from ..traverse import tiles
 from . import blocks, cleaning, energy, fading, passes, proposal, spectra
 from .correlation import correlate
 from .lag_range import LagRange, all_lags, new_curve, overlap
@@ -185,7 +185,7 @@ class LongPair(Pairs):
             places = LagRange(first + start, first + stop - 1)
             return self.peaks_of(curves.values[:, None], places, ranks, scratch)
 
-        self.pool.quiet().run(task, spans(self.searched.size, tiles.TILE_LENGTH), found.append)
+        self.pool.quiet().run(task, spans(self.searched.size, tiling.TILE_LENGTH), found.append)
         peaks = _best(found, ranks)
         peaks["lag"] -= curves.origin
         return peaks
@@ -228,7 +228,7 @@ class LongPair(Pairs):
             return [energies]
 
         reads = [(s, at, at) for s, at in zip(self.signals, (start, start + lag), strict=True)]
-        edges = spans(max(stop - start, 1), tiles.TILE_LENGTH)
+        edges = spans(max(stop - start, 1), tiling.TILE_LENGTH)
         return np.sqrt(passes.summed(task, reads, edges, self.pool.quiet())[0].prod(axis=1))
 
 
@@ -247,5 +247,5 @@ def block_means(signal: Signal, stride: int, pool: Pool) -> NDArray:
         cleaning.means(rows.reshape(-1, stride), out.ravel())
         return out
 
-    edges = spans(signal.length, max(tiles.TILE_LENGTH // stride, 1) * stride)
+    edges = spans(signal.length, max(tiling.TILE_LENGTH // stride, 1) * stride)
     return np.hstack(passes.listed(task, [(signal, 0, stride)], edges, pool.quiet()))

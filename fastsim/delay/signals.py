@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.series import Series
+from ..runtime import tiling
 from ..runtime.pool import Pool, spans
 from ..runtime.scratch import Scratch
-from ..traverse import tiles
 from . import cleaning, passes
 
 PIECE = 1 << 14
@@ -69,7 +69,7 @@ class Signal:
     @classmethod
     def of(cls, series: Series, pool: Pool) -> "Signal":
         signal = cls(series, series.length, series.parts == 2)
-        edges = spans(series.length, max(tiles.TILE_LENGTH // PIECE, 1) * PIECE)
+        edges = spans(series.length, max(tiling.TILE_LENGTH // PIECE, 1) * PIECE)
         while True:
             pieces = np.hstack(passes.listed(_survey, [(signal, 0, 0)], edges, pool.quiet()))
             outages = _outages(pieces)

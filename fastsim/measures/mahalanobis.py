@@ -1,6 +1,7 @@
 """The Mahalanobis distance: Euclidean, after whitening by a covariance matrix."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,27 +9,28 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import checks
 from ..data.numbers import as_numbers
-from ..fast.products import kernels as products
-from ..fast.products.grids import ProductGrid, middle
-from ..fast.sums.vectors import Panels, as_vectors
-from ..simd import samples
-from ..simd.lanes import PANEL_LANES
-from ..traverse.grid import Grid, Needs
-from .base import Layout, Measure, Reference
-from .elementwise import norm_of_pairs
+from ..runtime.compiler import kernel
+from ..simd import scaling
+from ..simd.vectors import Panels, as_vectors
+from .base import BoundMeasure, Layout
+from .norms import norm_of_pairs
 
 MOST_VALUES = 8192
 """In a series, since factoring the covariance takes their number cubed."""
 _BATCH_VALUES = 1 << 15
 _LEAST_BATCH = 256
-_PAIR_COST = 300
 _ROUNDING = 1e-13
 
 
-class Mahalanobis(Measure):
-    formula, params = staticmethod(products.euclidean), (0.0, 0.0, 0.0)
-    leaves_samples, fewest_held = True, 2
+@kernel
+def _subtract_pairs(left: NDArray, i: NDArray, right: NDArray, j: NDArray, out: NDArray) -> None:
+    for index in range(len(i)):
+        x, y, target = left[i[index]], right[j[index]], out[index]
+        for n in range(len(x)):
+            target[n] = x[n] - y[n]
 
+
+class Mahalanobis(BoundMeasure):
     def __init__(
         self, layout: Layout, normalize: bool, cov: ArrayLike | None = None, shrinkage: float = 0
     ) -> None:
@@ -41,7 +43,6 @@ class Mahalanobis(Measure):
         self._shrinkage = checks.number("shrinkage", shrinkage, 0)
         if self._shrinkage > 1:
             raise ValueError(f"shrinkage must lie between 0 and 1, not {shrinkage}.")
-        self.direct_cost = layout.size * (8 + layout.size / 2) + _PAIR_COST
         self.unfitted = "cov" if cov is None else None
         if cov is not None:
             self._factor(self._checked(cov), 1.0)
@@ -57,8 +58,8 @@ class Mahalanobis(Measure):
             raise ValueError("cov must be symmetric.")
         return matrix
 
-    def fit(self, reference: Reference) -> None:
-        cov, unit = _covariance(reference.batches(self), self.layout.size)
+    def fit(self, batches: Iterator[NDArray]) -> None:
+        cov, unit = _covariance(map(self.normalized, batches), self.layout.size)
         # A channel's samples share a unit, so one that varies far less than others is constant
         # but for rounding, as is the first coefficient of a normalised series' transform.
         variances = np.diag(cov).reshape(self.layout.rows, -1)
@@ -86,21 +87,32 @@ class Mahalanobis(Measure):
                 f"it with a larger shrinkage=, such as 0.1; it is {self._shrinkage:g}.{why}"
             )
         whitening = lapack.dtrtri(factor, overwrite_c=True)[0].T * gains / unit
-        # Rows of zeros fill the last panel, so that its spare lanes add nothing to a norm.
-        rows = np.zeros((len(cov) + -len(cov) % PANEL_LANES, len(cov)))
-        rows[: len(cov)] = whitening
-        self._whitening, self._width = Panels(rows, triangular=True), len(rows)
-        self.unfitted = None
+        self._whitening, self.unfitted = np.ascontiguousarray(whitening), None
+
+    @functools.cached_property
+    def _panels(self) -> Panels:
+        return Panels(self._whitening, triangular=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Panels are as wide as this machine's registers, so each worker packs its own."""
+        return {name: value for name, value in vars(self).items() if name != "_panels"}
 
     def _whitened(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
-        """The whitened difference of each listed pair, followed by zeros."""
+        """The whitened difference of each listed pair."""
         steps = np.empty((len(i), self.layout.size))
-        samples.subtract_pairs(as_vectors(left), i, as_vectors(right), j, steps)
-        return self._whitening.sums(steps, 0, np.empty((len(i), self._width)))
+        _subtract_pairs(as_vectors(left), i, as_vectors(right), j, steps)
+        room = np.empty((len(i), self.layout.size + -self.layout.size % self._panels.width))
+        return np.ascontiguousarray(self._panels.sums(steps, 0, room)[:, : self.layout.size])
+
+    def whitening_about(self, origin: NDArray) -> Callable[[NDArray], NDArray]:
+        """What gives vectors whose Euclidean distances are this measure's."""
+        return lambda cases: self._whitened(
+            cases, np.arange(len(cases)), origin[None], np.zeros(len(cases), np.int64)
+        )
 
     def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
-        keys, origin = np.empty(len(i)), np.zeros((1, self._width))
-        size = max(_BATCH_VALUES // self._width, _LEAST_BATCH)
+        keys, origin = np.empty(len(i)), np.zeros((1, self.layout.size))
+        size = max(_BATCH_VALUES // self.layout.size, _LEAST_BATCH)
         for first in range(0, len(i), size):
             batch = slice(first, first + size)
             # Whitening the difference, not each series, keeps near twins accurate.
@@ -109,16 +121,6 @@ class Mahalanobis(Measure):
             keys[batch] = norm_of_pairs(steps, index, origin, 0 * index)
         keys[np.isnan(keys)] = np.inf  # a difference overflowed, and met a zero
         return keys
-
-    def fast_grid(self, features: NDArray, needs: Needs) -> Grid:
-        origin = middle(as_vectors(features))[None]
-
-        def vectors(cases: NDArray) -> NDArray:
-            index = np.arange(len(cases))
-            whitened = self._whitened(cases, index, origin, 0 * index)
-            return np.ascontiguousarray(whitened[:, : self.layout.size])
-
-        return ProductGrid(self, features, vectors, needs)
 
 
 def _covariance(batches: Iterator[NDArray], size: int) -> tuple[NDArray, float]:
@@ -129,7 +131,7 @@ def _covariance(batches: Iterator[NDArray], size: int) -> tuple[NDArray, float]:
         vectors = batch.reshape(len(batch), size)
         if origin is None:
             origin = vectors[0].copy()
-        if (peak := samples.peak(vectors) or 1e-300) > unit:
+        if (peak := scaling.peak(vectors) or 1e-300) > unit:
             mean, scatter, unit = mean * (unit / peak), scatter * (unit / peak) ** 2, peak
         vectors = (vectors - origin) / unit
         step = (centre := vectors.mean(axis=0)) - mean

@@ -1,43 +1,36 @@
-"""Norms of the difference of two matrices, and the products that make covariances."""
+"""Norms of the difference of two matrices."""
+
+import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.compiler import kernel
+from ..simd.eigen import decomposed
 from ..simd.lanes import (
-    REGISTER_LANES,
     absolute,
     add,
-    load_like,
     maximum,
-    register_zeros,
     sqrt,
-    store,
 )
 from ..simd.special import unit_gain
-from ..traverse.brackets import HIGH, LOW
+from .base import BoundMeasure, Layout
+from .norms import Minkowski, norm_of_pairs
 
 COLUMNS, ROWS, SPECTRAL, FROBENIUS = range(4)
+_KINDS = {
+    1: COLUMNS,
+    2: SPECTRAL,
+    math.inf: ROWS,
+    "fro": FROBENIUS,
+}
+_NO_WEIGHTS = np.empty(0)
+_BATCH_VALUES = 1 << 17
 
 
 @kernel
-def row_products(cases: NDArray, divisor: float, out: NDArray) -> None:
-    """Each case times its transpose, over `divisor`."""
-    zero, depth, length = np.uint64(0), np.uint64(512), np.uint64(cases.shape[2])
-    for case in range(np.uint64(len(cases))):
-        for first in range(zero, length, depth):
-            stop = min(first + depth, length)
-            for a in range(np.uint64(cases.shape[1])):
-                for b in range(a + np.uint64(1)):
-                    total = out[case, a, b] if first else 0.0
-                    for n in range(first, stop):
-                        total = add(total, cases[case, a, n] * cases[case, b, n])
-                    total = total / divisor if stop == length else total
-                    out[case, a, b] = out[case, b, a] = total
-
-
-@kernel
-def difference_norms(
+def _difference_norms(
     left: NDArray,
     i: NDArray,
     right: NDArray,
@@ -95,19 +88,54 @@ def difference_norms(
         out[index] = result if peak < np.inf else np.inf
 
 
-@kernel
-def subtract_agreements(
-    total: float, error: float, is_first: bool, is_last: bool, bounds: NDArray
-) -> None:
-    """One step of `total` − Σ |product|. The products are in HIGH, and what is left so far in LOW.
+def _kind(order: Any) -> int:
+    if (
+        isinstance(order, bool)
+        or not isinstance(order, str | int | float | np.number)
+        or order not in _KINDS
+    ):
+        raise ValueError(f'ord must be 1, 2, inf or "fro", not {order!r:.40}.')
+    return _KINDS[order]
 
-    The last step brackets the root.
-    """
-    zero = register_zeros(bounds)
-    for i in range(0, bounds.shape[1], REGISTER_LANES):
-        left = zero + total if is_first else load_like(bounds, (LOW, i), zero)
-        left -= absolute(load_like(bounds, (HIGH, i), zero))
-        if is_last:
-            store(bounds, (HIGH, i), sqrt(left + error))
-            left = sqrt(maximum(left - error, 0.0))
-        store(bounds, (LOW, i), left)
+
+class MatrixNorm(BoundMeasure):
+    """A norm of the difference of two series' feature matrices."""
+
+    column_weights = _NO_WEIGHTS
+
+    def __init__(self, layout: Layout, normalize: bool, ord: Any = "fro") -> None:
+        super().__init__(layout, normalize)
+        self.kind = _kind(ord)
+
+    def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
+        if self.kind == FROBENIUS and not len(self.column_weights):
+            return norm_of_pairs(left, i, right, j)
+        keys, (rows, columns) = np.empty(len(i)), left.shape[1:]
+        work, batch = np.empty((rows + 1, columns)), max(_BATCH_VALUES // rows**2, 1)
+        is_spectral = self.kind == SPECTRAL
+        for first in range(0, len(i), batch):
+            part = slice(first, first + batch)
+            grams = np.zeros((len(keys[part]) * is_spectral, rows, rows))
+            _difference_norms(
+                left,
+                i[part],
+                right,
+                j[part],
+                self.kind,
+                self.column_weights,
+                work,
+                grams,
+                keys[part],
+            )
+            if is_spectral:
+                keys[part] *= np.sqrt(decomposed(grams, with_vectors=False)[0][:, 0])
+        return keys
+
+
+def matrix(layout: Layout, normalize: bool, ord: Any = "fro") -> BoundMeasure:
+    kind = _kind(ord)
+    if kind == FROBENIUS or (layout.channels == 1 and kind == SPECTRAL):
+        return Minkowski(layout, normalize)
+    if layout.channels == 1:
+        return Minkowski(layout, normalize, 1 if kind == ROWS else math.inf)
+    return MatrixNorm(layout, normalize, ord)

@@ -1,4 +1,4 @@
-"""Dynamic time warping: one pair by anti-diagonals, and many candidates in lanes.
+"""Dynamic time warping: one pair, by anti-diagonals.
 
 The band is `(before, after)`: sample i of x may meet samples i − before to i + after of y.
 """
@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.compiler import inline, kernel
-from ..simd.lanes import Value, every, load_like, maximum, minimum, panel_zeros, store
-from ..simd.samples import largest
-from ..simd.special import HUGE, TINY, unit_gain
+from ..simd.lanes import minimum
+from ..simd.scaling import is_sound, pair_gain
 
 UP, DIAGONAL, LEFT = range(3)
 _NARROW = 20  # cells across the band
@@ -88,7 +87,7 @@ def sweep(
 
 
 @inline
-def _length(series: NDArray) -> int:
+def unpadded_length(series: NDArray) -> int:
     """Series of unequal length are padded with NaN."""
     length = series.shape[1]
     while np.isnan(series[0, length - 1]):
@@ -99,8 +98,8 @@ def _length(series: NDArray) -> int:
 @kernel
 def stage(x: NDArray, y: NDArray, rescale: bool, copies: NDArray) -> tuple[int, int, float]:
     """Copy a pair as `sweep` takes it, if asked at unit scale. Returns the lengths and the gain."""
-    n, m = _length(x), _length(y)
-    gain = unit_gain(max(largest(x), largest(y))) if rescale else 1.0
+    n, m = unpadded_length(x), unpadded_length(y)
+    gain = pair_gain(x, y) if rescale else 1.0
     for row in range(len(x)):
         for i in range(n):
             copies[0, row, i] = x[row, i] * gain
@@ -127,7 +126,7 @@ def warp_pairs(
                 copies[0], copies[1], (n, m), band(n, m, *radius), np.int64(0), n + m - 1, diagonals
             )
             out[index] = np.sqrt(cost) / gain
-            if TINY < cost < HUGE:
+            if is_sound(cost):
                 break
 
 
@@ -170,63 +169,3 @@ def trace_back(moves: NDArray, before: int, y_length: int, path: NDArray) -> int
         move = moves[i, j - max(0, i - before)]
         i, j = i - (move != LEFT), j - (move != UP)
     return step
-
-
-@inline
-def outside(value: Value, low: Value, high: Value) -> Value:
-    """The squared distance from an envelope: one term of Keogh's bound."""
-    excess = maximum(maximum(value - high, low - value), 0.0)
-    return excess * excess
-
-
-@inline
-def warp_lanes(
-    query: NDArray, panel: NDArray, radius: int, cutoff: float, envelope: NDArray, work: NDArray
-) -> Value:
-    """The squared distance to each lane of a (row·length + time, lane) panel, of equal length.
-
-    It gives up, with inf, once Keogh's bound on what is left puts every lane past `cutoff`.
-    """
-    length, zero = query.shape[1], panel_zeros(panel)
-    never, abandons = zero + np.inf, cutoff < np.inf
-    if abandons:
-        rest = zero
-        for j in range(length - 1, -1, -1):
-            store(work, (1, j + 1, 0), rest)
-            for row in range(len(query)):
-                rest += outside(
-                    load_like(panel, (row * length + j, 0), zero),
-                    envelope[0, row, j],
-                    envelope[1, row, j],
-                )
-    for j in range(length + 1):
-        store(work, (0, j, 0), never)
-    left = zero
-    for i in range(length):
-        low, high = max(0, i - radius), min(length, i + radius + 1)
-        diagonal = load_like(work, (0, low, 0), zero) if i else zero
-        left = least = never
-        sample = zero + query[0, i]
-        for j in range(low, high):
-            up, step = load_like(work, (0, j + 1, 0), zero), load_like(panel, (j, 0), zero) - sample
-            cost = step * step
-            for row in range(1, len(query)):
-                step = load_like(panel, (row * length + j, 0), zero) - query[row, i]
-                cost += step * step
-            left, diagonal = cost + minimum(left, minimum(up, diagonal)), up
-            store(work, (0, j + 1, 0), left)
-        if abandons and i % 4 == 3:
-            for j in range(low, high):
-                least = minimum(least, load_like(work, (0, j + 1, 0), zero))
-            if every(least + load_like(work, (1, high, 0), zero) > cutoff):
-                return never
-    return left
-
-
-@kernel
-def warp_block(queries: NDArray, panels: NDArray, radius: int, work: NDArray, out: NDArray) -> None:
-    """Squared distances from each query to each lane of each panel."""
-    for panel in range(len(panels)):
-        for i in range(len(queries)):
-            costs = warp_lanes(queries[i], panels[panel], radius, np.inf, work, work)
-            store(out, (i, panel * panels.shape[2]), costs)

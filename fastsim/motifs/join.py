@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.series import Series
+from ..fast.statistics import window_statistics
+from ..runtime import tiling
 from ..runtime.pool import Pool, checkpoint
 from ..runtime.scratch import Scratch
 from ..simd import sliding
 from ..simd.lanes import LANES, whole_lanes
-from ..traverse import tiles
 from ..traverse.tiles import Tile
 from . import diagonals
 
@@ -20,17 +21,14 @@ _FIRST_ROUND, _LARGEST_ROUND = 8, 512  # blocks
 
 
 class Windows:
-    """A whole series, with what `jit.diagonals` needs of each window."""
+    """A whole series, with what `diagonals` needs of each window."""
 
     def __init__(self, series: Series, length: int, normalize: bool) -> None:
         self.count, self.length, self._normalize = series.length - length + 1, length, normalize
         self._tile = Tile.read(series, 0, self.count + LANES, length - 1, Scratch())
-        self.rows, gaps = self._tile.rows, self._tile.gaps_before
-        self.usable = np.arange(self._tile.span) < self.count
-        if gaps is not None:
-            self.usable &= gaps[length:][: self._tile.span] == gaps[: self._tile.span]
-        if series.holes:
-            self.usable &= ~series.holes.spanned(length, self._tile.span)
+        self.rows, self.usable = self._tile.rows, np.arange(self._tile.span) < self.count
+        if (blocked := self._tile.blocked(length)) is not None:
+            self.usable &= ~blocked
         self.unknown = np.empty(0, np.int64)
         """Windows so far out of scale that their sums overflow or underflow."""
 
@@ -46,7 +44,7 @@ class Windows:
         by_window = np.zeros((5, span))
         tile.rows = np.ldexp(self.rows, -exponent, out=planes[diagonals.SAMPLES])
         if self._normalize:
-            statistics = tile.statistics(length).planes
+            statistics = window_statistics(tile, length).planes
             known = ~np.isnan(statistics[sliding.CONDITION]).any(axis=0)
             self.unknown, self.usable = np.flatnonzero(self.usable & ~known), self.usable & known
             pivot, shift = statistics[sliding.PIVOT], statistics[sliding.SHIFT]
@@ -98,8 +96,8 @@ def _blocks(
     a_count: int, b_count: int, first_diagonal: int, length: int, channels: int
 ) -> Iterator[tuple[int, int, int, int]]:
     """Rows, and diagonals, nearest first. A block's first sums cost like `length` / 4 rows."""
-    height = min(max(tiles.TILE_LENGTH // 64, 8 * length), a_count)
-    cells = min(max(a_count * b_count // 64, 8 * tiles.TILE_LENGTH), 128 * tiles.TILE_LENGTH)
+    height = min(max(tiling.TILE_LENGTH // 64, 8 * length), a_count)
+    cells = min(max(a_count * b_count // 64, 8 * tiling.TILE_LENGTH), 128 * tiling.TILE_LENGTH)
     width = whole_lanes(max(cells // (channels * (height + length)), 1))
     for diagonal in range(first_diagonal, b_count, width):
         for row in range(0, min(a_count, b_count - diagonal), height):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import checks
 from ..data.series import Series
 from ..extras import extra
-from ..simd import samples
+from ..simd import scaling
 
 with extra("plot"):
     from matplotlib.artist import Artist
@@ -74,7 +74,7 @@ def value_label(series: Series, channel: int, normalized: bool) -> str:
 
 def standardized(values: NDArray) -> NDArray:
     copy = np.array(values, float)
-    samples.standardise(copy[None, None], True, float(len(copy)))
+    scaling.standardise(copy[None, None], True, float(len(copy)))
     return copy
 
 

@@ -1,1 +1,1 @@
-"""Building blocks for kernels: vector lanes, special functions, scaling, window sums and the FFT."""
+"""Parts for kernels: vector lanes, special functions, scaling, sums and the FFT."""

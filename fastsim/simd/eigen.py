@@ -19,10 +19,11 @@ from .lanes import (
     store,
     where,
 )
-from .samples import largest
+from .scaling import largest
 from .special import EPSILON, TINY, unit_gain
 
 _MATRIX, _VECTORS = range(2)
+_LARGEST = 16  # rows. With more, LAPACK is quicker
 _MOST_SWEEPS = 40  # they converge quadratically, in about 8
 
 
@@ -97,3 +98,16 @@ def decompose(matrices: NDArray, work: NDArray, values: NDArray, vectors: NDArra
                 if with_vectors:
                     for i in range(size):
                         vectors[first + lane, i, rank] = sign * work[_VECTORS, i, j, lane]
+
+
+def decomposed(matrices: NDArray, *, with_vectors: bool) -> tuple[NDArray, NDArray]:
+    """The falling eigenvalues of symmetric matrices, and perhaps their vectors as columns."""
+    count, size = matrices.shape[:2]
+    values, vectors = np.empty((count, size)), np.empty((count * with_vectors, size, size))
+    if size <= _LARGEST:
+        decompose(matrices, np.empty((2, size, size, REGISTER_LANES)), values, vectors)
+    elif with_vectors:
+        values[:, ::-1], vectors[:, :, ::-1] = np.linalg.eigh(matrices)
+    else:
+        values[:, ::-1] = np.linalg.eigvalsh(matrices)
+    return values, vectors

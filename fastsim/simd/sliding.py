@@ -194,3 +194,12 @@ def segment_means(rows: NDArray, width: int, means: NDArray) -> None:
                     mean = 0.5 * mean + 0.25 * later
                 store(means, (row, i), mean)
             source, step = means, step * (4 if quads else 2)
+
+
+@kernel
+def differences(rows: NDArray, out: NDArray) -> None:
+    """Each sample less an earlier one, as far back as `out` is shorter."""
+    lag = np.uint64(rows.shape[1] - out.shape[1])
+    for row in range(np.uint64(len(out))):
+        for i in range(np.uint64(out.shape[1])):
+            out[row, i] = rows[row, i + lag] - rows[row, i]

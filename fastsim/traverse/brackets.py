@@ -9,6 +9,11 @@ from ..simd.lanes import LANES, Value, absolute, every, load, maximum, store, wh
 LOW, HIGH = range(2)
 
 
+def tolerance(single: bool) -> float:
+    """How wide a bracket may be, relative to its value, for its midpoint to stand for it."""
+    return 5e-5 if single else 5e-9
+
+
 @inline
 def store_bracket(bounds: NDArray, i: int, value: Value, error: Value, least: float) -> None:
     """Store value ± error. Where either is not finite, all that is known is the `least` value."""
@@ -17,13 +22,21 @@ def store_bracket(bounds: NDArray, i: int, value: Value, error: Value, least: fl
     store(bounds, (HIGH, i), where(known, value + error, np.inf))
 
 
+@inline
+def cutoff_distance(limit: float, relative: Value, size: float) -> Value:
+    """A computed distance above this means that the true one is above `limit`.
+
+    The true one is at least d − relative·(d + size), which passes the limit once d is above
+    (limit + relative·size) / (1 − relative). For a relative error under ½, this is larger still.
+    """
+    return (limit + relative * size) * (1.0 + 2.0 * relative)
+
+
 @kernel
-def exclude_gaps(gaps_before: NDArray, length: int, bounds: NDArray) -> None:
-    after = gaps_before[length:]
+def exclude(blocked: NDArray, bounds: NDArray) -> None:
     for i in range(bounds.shape[1]):
-        touched = after[i] != gaps_before[i]
-        bounds[LOW, i] = where(touched, np.inf, bounds[LOW, i])
-        bounds[HIGH, i] = where(touched, np.inf, bounds[HIGH, i])
+        bounds[LOW, i] = where(blocked[i], np.inf, bounds[LOW, i])
+        bounds[HIGH, i] = where(blocked[i], np.inf, bounds[HIGH, i])
 
 
 @inline

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from ..data import storage
 from ..data.cases import Cases
 from ..runtime import cluster
-from .heaps import EMPTY
-from .matrix import Best
+from .heaps import EMPTY, Best
 
 _CASES_A_CHUNK = 4096  # of a collection in memory that meets a Dask one
 
@@ -79,7 +78,7 @@ def matrix(left: Cases, right: Cases, block: Callable[..., NDArray], dtype: type
 def _nearest(
     find: Callable[..., Best], own: bool, start: int, queries: Cases, cases: Cases
 ) -> Best:
-    best = find(queries, cases, own=own)
+    best = find(queries, cases, own)
     best.indices[best.indices != EMPTY] += start
     return best
 
@@ -89,7 +88,7 @@ def _merge(*parts: Best) -> Best:
 
 
 def nearest(queries: Cases, cases: Cases, find: Callable[..., Best]) -> Best:
-    """Merges, on the workers, what `find(queries, cases, own=)` gives for each pair of chunks."""
+    """Merges, on the workers, what `find(queries, cases, own)` gives for each pair of chunks."""
     rows = _parts(queries)
     columns, tasks = rows if queries is cases else _parts(cases), []
     for row in rows:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.series import Series
-from ..runtime import cluster
+from ..runtime import cluster, tiling
 from ..runtime.pool import SERIAL
-from . import greedy, scan, tiles
+from . import greedy, scan
 from .query import Query, Rule
 from .selection import Candidates, Selector, join
 
@@ -22,7 +22,7 @@ def _tasks(function: Any, series: Series, lengths: Sequence[int]) -> list[tuple[
     """For each span of starts, a task of `function(start, stop, series)`, and the span's size."""
     chunks = cluster.Chunks(series)
     edges = chunks.groups(
-        series.length - min(lengths) + 1, max(4 * max(lengths), tiles.TILE_LENGTH // 16)
+        series.length - min(lengths) + 1, max(4 * max(lengths), tiling.TILE_LENGTH // 16)
     )
     return [
         (

@@ -1,162 +1,155 @@
-"""A collection that is held for block-by-block comparison: the part that all families share."""
+"""A collection that is held for other cases to meet. Each fast path for a matrix is a subclass."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.cases import Cases
-from ..fast.sums.vectors import are_few
+from ..measures.base import BoundMeasure
 from ..runtime.scratch import Scratch
-from . import brackets, tiles
-from . import heaps as nearest
-from .brackets import HIGH, LOW
-from .matrix import Best
+from . import brackets, heaps
+from .heaps import Best
+from .probe import Costs
 from .writers import write_transposed
 
-_HEAP_COST = 400
+ANOTHER_ORDER = 1e-8
+"""The most by which the order of a sum changes a key, relatively."""
+ToVectors = Callable[[NDArray], NDArray]
+"""Gives, for the features of each case, the one vector that a path sums over."""
 
 
-class Needs(NamedTuple):
+class Held(NamedTuple):
     """What a grid is made for."""
 
+    measure: BoundMeasure
+    features: NDArray
     single: bool
-    """float32 accuracy is enough."""
-    shortlist: bool
-    """Brackets may be wide, since they only choose the pairs to compute."""
+    """Whether float32 accuracy is enough."""
     few: bool
-    """So few cases meet that panels would not pay."""
-
-    @classmethod
-    def of(cls, held: NDArray, others: int, single: bool, shortlist: bool = False) -> "Needs":
-        return cls(
-            single, shortlist, tiles.DIRECT_WORK > 0 and are_few(len(held), others, held[0].size)
-        )
+    """Whether so few cases meet that packing them into panels would not pay."""
+    are_samples: bool
+    """Whether the features are the samples themselves."""
+    costs: Costs
 
 
 class Grid:
-    """Held cases, whose keys come straight from `block`, or from brackets if it can `prepare`."""
+    """The direct path: it compares every pair by the definition."""
 
-    def __init__(self, measure: Any, features: NDArray, needs: Needs) -> None:
-        self.measure, self.features, self.count = measure, features, len(features)
-        self.cost, self.tolerance = measure.block_cost, measure.tolerance(needs.single)
-        self.slack, self.grain = measure.block_slack, 1
-        self.row_cost = measure.direct_cost if measure.overwrites else measure.layout.size
-        self.pick_cost = measure.direct_cost + _HEAP_COST
+    grain = 1
+    """A span of the held cases must start at a multiple of this."""
+    slack = 0.0
+    """By how much a key from `estimate` may differ from the definition's, relatively."""
+    is_exact = False
+    """Whether `estimate` gives final values, which need not be keys."""
+    shows_gaps = False
+    """Whether a case with a gap leaves its keys open, so that others need no check for one."""
 
-    def room(self, rows: int, columns: int, scratch: Scratch, *planes: int) -> NDArray:
-        """A work array for a block, with spare columns to fill the lanes."""
-        return scratch.array("bounds", (*planes, rows, columns + -columns % self.grain))
-
-    def block(self, features: NDArray, first: int, last: int, scratch: Scratch) -> NDArray:
-        """`Measure.compare_all` with the held cases, within `slack`. It may add spare columns."""
-        return self.measure.compare_all(features, self.features[first:last])
+    def __init__(self, job: Held) -> None:
+        self.measure, self.features, self.count = job.measure, job.features, len(job.features)
+        self.tolerance, self.direct_cost = brackets.tolerance(job.single), job.costs.window
+        self.cost = job.costs.pair
+        self.row_cost = job.measure.layout.size if job.are_samples else job.costs.window
 
     def prepare(self, features: NDArray, scratch: Scratch) -> Any:
-        """What `bracket` needs of the other cases, or None if it cannot take them."""
-        return None
+        """What `estimate` needs of the other cases, for all the spans that they meet."""
 
-    def bracket(self, prepared: Any, first: int, bounds: NDArray) -> None:
-        """Bound the keys with the held cases from `first` on, as (plane, row, column)."""
-        raise NotImplementedError
+    def estimate(self, rows: "Rows", first: int, last: int) -> NDArray:
+        """`(plane, row, column)` for the held cases from `first` to `last`, and spare columns.
 
-    def bracket_nearest(
-        self, prepared: Any, first: int, bounds: NDArray, best: Best, own: int | None
-    ) -> None:
-        """`bracket`, but a pair that cannot enter `best` may get infinite bounds.
+        One plane holds keys, with NaN for those left open. Two hold brackets.
+        """
+        pairs = np.empty((2, len(rows.features), last - first), np.int64)
+        pairs[0], pairs[1] = np.arange(len(rows.features))[:, None], np.arange(first, last)
+        return rows.keys(pairs[0].ravel(), pairs[1].ravel()).reshape(1, *pairs.shape[1:])
+
+    def estimate_nearest(
+        self, rows: "Rows", first: int, last: int, best: Best, own: int | None
+    ) -> NDArray:
+        """`estimate`, but a pair that cannot enter `best` may get infinite bounds.
 
         Row i with column `own` + i must not count towards that.
         """
-        self.bracket(prepared, first, bounds)
-
-    def rows(self, cases: Cases, start: int, stop: int, scratch: Scratch) -> "Rows":
-        return Rows(self, self.measure.case_features(cases, start, stop, scratch), scratch)
-
-    def own_rows(self, start: int, stop: int, scratch: Scratch) -> "Rows":
-        return Rows(self, self.features[start:stop], scratch)
-
-
-class UncheckedGrid(Grid):
-    """For a measure that `shows_gaps`: it looks for one only in cases that leave a key open."""
-
-    def rows(self, cases: Cases, start: int, stop: int, scratch: Scratch) -> "Rows":
-        view = cases.view(start, stop)
-        if view is None:
-            return super().rows(cases, start, stop, scratch)
-        return Rows(self, view, scratch, partial(cases.without_gaps, view, start))
+        return self.estimate(rows, first, last)
 
 
 class Rows:
-    """The `engine.matrix.Rows` of every grid. If a key is open, `check` first looks for a gap."""
+    """Some cases, ready to meet a grid's. A result lasts only until the next.
+
+    If they are not yet checked for gaps, `refuse_gaps` does that.
+    """
 
     def __init__(
-        self, grid: Grid, features: NDArray, scratch: Scratch, check: Callable | None = None
+        self,
+        grid: Grid,
+        features: NDArray,
+        scratch: Scratch,
+        refuse_gaps: Callable[[], object] = lambda: None,
     ) -> None:
-        self._grid, self._features, self._scratch, self._check = grid, features, scratch, check
-        with np.errstate(all="ignore"):  # what overflows leaves its brackets open
-            self.prepared = grid.prepare(features, scratch)
+        self.features, self.scratch = features, scratch
+        self._grid, self._refuse_gaps = grid, refuse_gaps
+        self.prepared = grid.prepare(features, scratch)
 
-    def room(self, columns: int, *planes: int) -> NDArray:
-        return self._grid.room(len(self._features), columns, self._scratch, *planes)
+    def room(self, planes: int, columns: int) -> NDArray:
+        """A work array for `estimate`, with spare columns to fill the lanes."""
+        width = columns + -columns % self._grid.grain
+        return self.scratch.array("bounds", (planes, len(self.features), width))
 
-    def _refuse_gaps(self) -> None:
-        if self._check:
-            self._check()
-
-    def _keys(self, i: NDArray, j: NDArray) -> NDArray:
-        return self._grid.measure.compare(self._features, i, self._grid.features, j)
+    def keys(self, i: NDArray, j: NDArray) -> NDArray:
+        return self._grid.measure.compare(self.features, i, self._grid.features, j)
 
     def block(self, first: int, last: int) -> NDArray:
-        if self.prepared is None:
-            low = high = self._grid.block(self._features, first, last, self._scratch)
-        else:
-            bounds = self.room(last - first, 2)
-            with np.errstate(all="ignore"):
-                self._grid.bracket(self.prepared, first, bounds)
-            low, high = bounds[LOW], bounds[HIGH]
-        loose = self._scratch.array("starts", (low.size,), np.int64)
+        """The keys with the held cases from `first` to `last`, and perhaps spare columns."""
+        planes = self._grid.estimate(self, first, last)
+        return planes[0] if self._grid.is_exact else self._settled(planes, first, last)
+
+    def _settled(self, planes: NDArray, first: int, last: int) -> NDArray:
+        low, high = planes[0], planes[-1]
+        loose = self.scratch.array("starts", (low.size,), np.int64)
         if found := brackets.midpoints(low.ravel(), high.ravel(), self._grid.tolerance, loose):
             self._refuse_gaps()
             i, j = np.divmod(loose[:found], low.shape[1])
             i, j = i[j < last - first], j[j < last - first]
-            low[i, j] = self._keys(i, j + first)
+            low[i, j] = self.keys(i, j + first)
         return low
 
     def candidates(
         self, first: int, last: int, best: Best, *, by_column: bool = False, own: int | None = None
     ) -> tuple[NDArray, NDArray, NDArray]:
-        if self._grid.count == 1 and own is None and not by_column:  # nothing to choose from
-            self._refuse_gaps()
-            i, j = np.arange(len(self._features)), np.zeros(len(self._features), np.int64)
-            return i, j, self._keys(i, j)
-        diagonal, count = None if own is None else own - first, last - first
-        if self.prepared is None:
-            bounds, slack = self.block(first, last)[None], self._grid.slack
-        else:
-            bounds, slack = self.room(count, 2), 0.0
-            with np.errstate(all="ignore"):
-                if by_column:
-                    self._grid.bracket(self.prepared, first, bounds)
-                else:
-                    self._grid.bracket_nearest(self.prepared, first, bounds, best, diagonal)
-        if diagonal is not None:
-            rows = np.arange(max(-diagonal, 0), min(len(self._features), count - diagonal))
-            bounds[:, rows, rows + diagonal] = np.nan
-        if by_column:
-            by_query = self._scratch.array("by query", (len(bounds), count, len(self._features)))
-            for plane, target in zip(bounds, by_query, strict=True):
-                write_transposed(target, 0, 0, count, plane)
-            j, i = self._shortlist(by_query, len(self._features), slack, best)
-        else:
-            i, j = self._shortlist(bounds, count, slack, best)
-        is_exact = self.prepared is None and not slack
-        return i, j + first, bounds[0, i, j] if is_exact else self._keys(i, j + first)
+        """The rows, held cases and exact keys of the pairs that may enter `best`.
 
-    def _shortlist(self, bounds: NDArray, count: int, slack: float, best: Best) -> NDArray:
-        """The (query, column) pairs that may enter `best`, by a plane of keys or two of bounds."""
-        pairs = self._scratch.array("pairs", (2, bounds[0].size), np.int64)
+        `best` has a heap for each row, or if `by_column` for each of these held cases. Row i skips
+        case `own` + i.
+        """
+        grid, height, width = self._grid, len(self.features), last - first
+        if grid.count == 1 and own is None and not by_column:  # nothing to choose from
+            self._refuse_gaps()
+            i, j = np.arange(height), np.zeros(height, np.int64)
+            return i, j, self.keys(i, j)
+        diagonal = None if own is None else own - first
+        if by_column:
+            planes = grid.estimate(self, first, last)
+        else:
+            planes = grid.estimate_nearest(self, first, last, best, diagonal)
+        slack = grid.slack if len(planes) == 1 else 0.0
+        if len(planes) == 1:
+            self._settled(planes, first, last)
+        if diagonal is not None:
+            rows = np.arange(max(-diagonal, 0), min(height, width - diagonal))
+            planes[:, rows, rows + diagonal] = np.nan
+        if by_column:
+            by_query = self.scratch.array("by query", (len(planes), width, height))
+            for plane, target in zip(planes, by_query, strict=True):
+                write_transposed(target, 0, 0, width, plane)
+            j, i = self._shortlist(by_query, height, slack, best)
+        else:
+            i, j = self._shortlist(planes, width, slack, best)
+        is_final = len(planes) == 1 and not slack
+        return i, j + first, planes[0, i, j] if is_final else self.keys(i, j + first)
+
+    def _shortlist(self, planes: NDArray, count: int, slack: float, best: Best) -> NDArray:
+        """The (query, column) pairs that may enter `best`."""
+        pairs = self.scratch.array("pairs", (2, planes[0].size), np.int64)
         trial = np.empty(best.keys.shape[1]), np.empty(best.keys.shape[1], np.int64)
-        found = nearest.shortlist((bounds[0], bounds[-1]), count, slack, tuple(best), trial, pairs)
+        found = heaps.shortlist((planes[0], planes[-1]), count, slack, tuple(best), trial, pairs)
         return pairs[:, :found]

@@ -1,5 +1,7 @@
 """Keeps each query's k best cases in a heap whose root is the worst, by key and then index."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,24 @@ from ..simd.lanes import LANES, every, load, where
 
 EMPTY = np.iinfo(np.int64).max
 """The index in a heap's slot that holds no case yet. Its key is infinite."""
+
+
+class Best(NamedTuple):
+    """For each query, a heap of the best cases so far."""
+
+    keys: NDArray
+    indices: NDArray
+
+    @classmethod
+    def empty(cls, queries: int, k: int) -> "Best":
+        return cls(np.full((queries, k), np.inf), np.full((queries, k), EMPTY))
+
+    def ordered(self, k: int) -> "Best":
+        """The best `k` of each row, best first, and so no longer heaps."""
+        if self.keys.shape[1] == 1:
+            return self
+        order = np.lexsort((self.indices, self.keys))[:, :k]
+        return Best(*(np.take_along_axis(each, order, axis=1) for each in self))
 
 
 @inline

@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 
 from .. import checks
 from ..data.series import Series
+from ..fast import plan
+from ..measures.base import BoundMeasure
 from . import scan
+from .probe import Probe
 from .selection import Candidates, Selector
 
 
@@ -40,7 +43,7 @@ class Rule(NamedTuple):
 
 
 class Query(NamedTuple):
-    measure: Any
+    measure: BoundMeasure
     rows: NDArray
     dtype: type
     """Of the distances that it reports."""
@@ -49,17 +52,22 @@ class Query(NamedTuple):
     def length(self) -> int:
         return self.rows.shape[1]
 
-    def probe(self, samples: int) -> scan.Probe:
+    def probe(self, samples: int) -> Probe:
         """The query, prepared for a series of so many samples."""
-        return self.measure.probe(
-            self.rows, max(samples - self.length + 1, 1), self.dtype is np.float32
+        return plan.probe(
+            self.measure, self.rows, max(samples - self.length + 1, 1), self.dtype is np.float32
         )
 
+    def key_limit(self, rule: Rule) -> float:
+        """A key above all whose distance may round, in either precision, to the rule's limit."""
+        distance = rule.max_distance + 1e-6 * abs(rule.max_distance)
+        return math.nextafter(self.measure.key_of(distance), math.inf)
+
     def selector(
-        self, rule: Rule, probe: scan.Probe, series: Series, kind: type[Selector] = Selector
+        self, rule: Rule, probe: Probe, series: Series, kind: type[Selector] = Selector
     ) -> Selector:
         compute = functools.partial(scan.reread_keys, probe, series)
-        return kind(compute, rule.k, self.measure.key_limit(rule.max_distance), rule.exclusion)
+        return kind(compute, rule.k, self.key_limit(rule), rule.exclusion)
 
     def matches(self, rule: Rule, picks: Candidates) -> tuple[NDArray, NDArray]:
         """The starts and distances of the picks whose distance, as reported, the rule allows."""

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,10 @@ from ..data.series import Series
 from ..data.storage import shared_output
 from ..runtime.pool import Pool, checkpoint, spans
 from ..runtime.scratch import Scratch
-from ..simd import samples
 from ..simd.lanes import LANES
-from . import brackets
+from . import brackets, windows
 from .brackets import HIGH, LOW
+from .probe import Probe
 from .selection import NO_CANDIDATES, Candidates, Selector
 from .tiles import Tile
 
@@ -23,68 +23,28 @@ _MANY_QUERIES = 32
 _WORTH_A_TILE = 1 << 19  # sample comparisons
 
 
-class Probe(Protocol):
-    """A query under a measure. It works in *keys*, which rank as the distances do."""
-
-    length: int
-    tile_length: int
-    first_tile: int
-    tolerance: float
-    batch: int
-    """How many windows `keys` should take at a time."""
-    leaves_windows: bool
-    """Whether `keys` does not overwrite them."""
-
-    def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
-        """Bound every window's key, or set LOW to at least `limit` where it is no lower."""
-
-    def keys(self, windows: NDArray) -> NDArray:
-        """The keys of `(count, rows, length)` windows, directly."""
-
-    def distances(self, keys: NDArray) -> NDArray: ...
-
-
-def direct_keys(probe: Probe, rows: NDArray, starts: NDArray) -> NDArray:
-    distinct, origin = np.empty((2, len(starts)), np.int64)
-    count = samples.find_repeats(rows, starts, probe.length, distinct, origin)
-    keys, batch = np.empty(count), min(probe.batch, count)
-    # A long window of one row is contiguous as it lies.
-    needs_copy = probe.batch > 1 or len(rows) > 1 or not probe.leaves_windows
-    windows = np.empty((batch * needs_copy, len(rows), probe.length))
-    for first in range(0, count, batch):
-        checkpoint()
-        chosen = distinct[first : min(first + batch, count)]
-        if needs_copy:
-            samples.gather(rows, chosen, windows)
-        else:
-            windows = rows[None, :, chosen[0] : chosen[0] + probe.length]
-        keys[first : first + batch] = probe.keys(windows[: len(chosen)])
-    return keys if count == len(starts) else keys[origin]
-
-
 def reread_keys(probe: Probe, series: Series, starts: NDArray) -> NDArray:
-    """`direct_keys` of windows whose tiles are gone."""
+    """The keys, by the definition, of windows whose tiles are gone."""
     keys = np.empty(len(starts))
     first = 0
     while first < len(starts):
         origin = int(starts[first])
         last = int(starts.searchsorted(origin + probe.tile_length))
         rows = series.read(origin, int(starts[last - 1]) + probe.length)
-        keys[first:last] = direct_keys(probe, rows, starts[first:last] - origin)
+        keys[first:last] = probe.keys(rows, starts[first:last] - origin)
         first = last
     return keys
 
 
 def _bounds(probe: Probe, tile: Tile, limit: float) -> NDArray:
     bounds = tile.array("bounds", 2, tile.span)
-    if samples.is_flat(tile.rows):
-        bounds[...] = direct_keys(probe, tile.rows, np.zeros(1, np.int64))
-    else:
+    blocked = tile.blocked(probe.length)
+    if blocked is None and windows.is_flat(tile.rows):
+        bounds[...] = probe.keys(tile.rows, np.zeros(1, np.int64))
+    elif blocked is None or not blocked.all():
         probe.bracket(tile, limit, bounds)
-    if tile.gaps_before is not None:
-        brackets.exclude_gaps(tile.gaps_before, probe.length, bounds)
-    if tile.holes:
-        bounds[:, tile.holes.spanned(probe.length, tile.span)] = np.inf
+    if blocked is not None:
+        brackets.exclude(blocked, bounds)
     return bounds
 
 
@@ -105,13 +65,13 @@ def _tile_keys(probe: Probe, tile: Tile, count: int, *, retry: bool) -> NDArray:
                 )
         loose = loose[~np.repeat(long, sizes)]
     if len(loose):
-        keys[loose] = direct_keys(probe, tile.rows, loose)
+        keys[loose] = probe.keys(tile.rows, loose)
     return keys
 
 
 def tile_profile(probe: Probe, tile: Tile, count: int) -> NDArray:
     """The distances of the tile's first `count` windows, in a scratch array."""
-    return probe.distances(_tile_keys(probe, tile, count, retry=True))
+    return probe.measure.distances(_tile_keys(probe, tile, count, retry=True))
 
 
 def tile_candidates(
@@ -130,7 +90,7 @@ def tile_candidates(
     candidates = selector.thinned(
         Candidates(starts[:found], bounds[LOW, :found], bounds[HIGH, :found])
     )
-    candidates.refine(candidates.high >= limit, functools.partial(direct_keys, probe, tile.rows))
+    candidates.refine(candidates.high >= limit, functools.partial(probe.keys, tile.rows))
     candidates = candidates.take(candidates.low < limit)
     np.add(candidates.start, start, out=candidates.start)
     return candidates

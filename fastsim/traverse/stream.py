@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from ..data.clock import Holes
 from ..data.numbers import copy_as_rows
 from ..data.series import RowSeries
+from ..runtime import tiling
 from ..runtime.pool import Pool
 from ..runtime.scratch import Scratch
-from . import scan, tiles
+from . import scan
 from .query import Query, Rule
 from .selection import Selector
 from .tiles import Tile
@@ -25,12 +26,10 @@ class Stream:
     def __init__(self, query: Query, rule: Rule, parts: int, block_length: int, pool: Pool) -> None:
         self._query, self._rule, self._parts, self._pool = query, rule, parts, pool
         self._overlap, self._scratch = query.length - 1, Scratch()
-        usual = max(block_length, min(rule.exclusion, tiles.TILE_LENGTH), 4096)
+        usual = max(block_length, min(rule.exclusion, tiling.TILE_LENGTH), 4096)
         self._probe = query.probe(usual + self._overlap)
         self._most = _MOST_TILES * self._probe.tile_length + self._overlap
-        self._selector = Selector(
-            self._keys, None, query.measure.key_limit(rule.max_distance), rule.exclusion
-        )
+        self._selector = Selector(self._keys, None, query.key_limit(rule), rule.exclusion)
         self._origin = self._filled = 0  # the buffer's first sample, and how many it holds
         self._holes: Holes | None = None
         self._allocate(np.empty((len(query.rows), 0)), min(usual, self._most) + self._overlap)
@@ -41,7 +40,7 @@ class Stream:
         self._series = RowSeries(self._buffer, self._parts)
 
     def _keys(self, starts: NDArray) -> NDArray:
-        return scan.direct_keys(self._probe, self._buffer, starts - self._origin)
+        return self._probe.keys(self._buffer, starts - self._origin)
 
     @property
     def earliest_open(self) -> int:

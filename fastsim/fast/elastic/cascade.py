@@ -5,13 +5,13 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from ...measures.warping import outside, warp_lanes
 from ...runtime.compiler import Kernel, inline, kernel
 from ...simd.lanes import LANES, every, fill, lane, load, load_like, panel_zeros, sqrt, store, where
 from ...simd.sliding import CONDITION, PIVOT, SCALE, SHIFT
 from ...simd.special import HUGE, TINY
-from ...traverse.brackets import HIGH, LOW
+from ...traverse.brackets import HIGH, LOW, cutoff_distance
 from ...traverse.heaps import offer
+from .lanes import outside, warp_lanes
 
 _RUN = 8  # terms between two looks at the limit
 
@@ -64,7 +64,7 @@ def keogh_scan(normalized: bool) -> Kernel:
             if normalized:
                 for row in range(len(rows)):
                     relative += rounding * load(statistics, (CONDITION, row, i))
-            reach = (limit + relative * size) * (1.0 + 2.0 * relative)
+            reach = cutoff_distance(limit, relative, size)
             cutoff = where(relative < 0.5, reach * reach + TINY, np.inf)
             dropped = zero > 0.0
             for side in range(2 if limit < np.inf else 0):
@@ -137,7 +137,7 @@ def warp_windows(
             chosen[count], count = i, count + 1
             worst = max(worst, bounds[HIGH, i]) if bounds[HIGH, i] < 0.5 else worst
         if count == len(chosen) or (count and i == bounds.shape[1] - 1):
-            cutoff = ((limit + worst * size) * (1.0 + 2.0 * worst)) ** 2 + TINY
+            cutoff = cutoff_distance(limit, worst, size) ** 2 + TINY
             lanes = warp_lanes(samples, panel, radius, cutoff, envelope, costs)
             for slot in range(count):
                 at = chosen[slot]
@@ -173,7 +173,7 @@ def warp_nearest(
     """Bracket the cases in `order` of their `floors`, until those pass the worst in the `heap`."""
     (samples, envelope, radius), (panel, costs, chosen), (keys, indices) = query, work, heap
     for first in range(0, len(order), len(chosen)):
-        cutoff = (keys[0] * (1.0 + 2.0 * rounding)) ** 2 + TINY
+        cutoff = cutoff_distance(keys[0], rounding, 0.0) ** 2 + TINY
         if floors[order[first]] > cutoff:
             return
         batch = order[first : first + len(chosen)]

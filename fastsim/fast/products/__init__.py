@@ -1,1 +1,1 @@
-"""Measures that follow from dot products: by FFT in a series, and by one product in a collection."""
+"""Measures that follow from dot products: by FFT in a series, by one product in a collection."""

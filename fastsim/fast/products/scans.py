@@ -1,98 +1,75 @@
-"""The dot-product family on a long series: overlap-save FFT, after pruning where that pays."""
+"""The dot-product family in a long series: overlap-save FFT, after pruning where that pays."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...measures.base import Probe
-from ...measures.elementwise import NormScan
+from ...measures import formulas
 from ...runtime.compiler import Kernel
 from ...simd import sliding
-from ...traverse.tiles import Blocking, Filter, Tile
-from . import kernels as products
-from . import overlap_save
+from ...traverse.probe import Probe, Scan
+from ...traverse.tiles import Tile
+from ..norms.probe import NormProbe
+from ..statistics import window_statistics
+from .kernels import product_scan
+from .overlap_save import Blocking, Filter, centre_query
 
-# In samples of a direct scan: of one window by FFT, and of each sample that the windows overlap by.
-_FFT_COST, _OVERLAP_COST = 72, 200
 
+def _differences(tile: Tile, lag: int) -> Tile:
+    def compute() -> Tile:
+        rows = tile.array("differences", len(tile.rows), tile.rows.shape[1] - lag)
+        sliding.differences(tile.rows, rows)
+        return Tile(rows, tile.span, tile.parts, tile.scratch, "differences")
 
-class ProductScan:
-    """Brackets a `jit.products` formula for every window, by FFT.
-
-    With a `lag`, it compares differences over that many samples, which `query` already holds.
-    """
-
-    def __init__(
-        self,
-        query: NDArray,
-        count: int,
-        normalize: bool,
-        formula: Kernel,
-        params: products.Parameters = (0.0, 0.0, 0.0),
-        lag: int = 0,
-    ) -> None:
-        self._query, self._count, self._normalize = query, count, normalize
-        self._params, self._lag = params, lag
-        self._kernel = products.product_scan(formula, normalize and not lag, normalize)
-        self.hop = Blocking.for_query(query.shape[1], count).hop
-
-    @functools.cached_property
-    def _prepared(self) -> tuple[Filter, NDArray]:
-        centred = np.empty(self._query.shape)
-        statistics = np.empty((sliding.SPREAD + 1, len(centred)))
-        overlap_save.centre_query(self._query, centred, statistics)
-        return Filter(centred, self._count), statistics
-
-    def bracket(self, tile: Tile, bounds: NDArray) -> None:
-        weights, query = self._prepared
-        length = self._query.shape[1]
-        compared = tile.differences(self._lag) if self._lag else tile
-        dots = compared.dot_products(weights)
-        statistics = compared.statistics(length, self._normalize and not self._lag).planes
-        scales = tile.statistics(length + self._lag).planes if self._normalize else statistics
-        scalars = float(length), sliding.rounding(length + self._lag)
-        self._kernel(*dots, query, statistics, scales, scalars, self._params, bounds)
+    return tile.derive("differences", lag, compute)
 
 
 class ProductProbe(Probe):
-    def __init__(self, measure: Any, query: NDArray, count: int, single: bool) -> None:
-        super().__init__(measure, query, count, single)
-        self._scan = measure.product_scan(self.features[0], count)
-        self.size_tiles(hop=self._scan.hop)
+    """Brackets a formula for every window, by FFT.
 
-    def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
-        self._scan.bracket(tile, bounds)
-
-
-class EuclideanProbe(Probe):
-    """For keys that are `gain` times a Euclidean distance: prunes, then scans what is left
-    directly if that is cheaper than the FFT."""
+    With a `lag`, it compares differences over that many samples, which the features are.
+    """
 
     def __init__(
-        self,
-        measure: Any,
-        query: NDArray,
-        count: int,
-        single: bool,
-        gain: float,
+        self, job: Scan, formula: Kernel, params: formulas.Parameters, lag: int = 0
     ) -> None:
-        super().__init__(measure, query, count, single)
-        self._direct = NormScan(self.features[0], 2.0, measure.normalize, single, gain)
-        self._by_fft = measure.product_scan(self.features[0], count)
-        self._flat_differs = measure.formula is products.correlation
-        self._query_varies = bool(self.features[0].any(axis=1).all())
-        self.size_tiles(hop=self._by_fft.hop)
+        super().__init__(job)
+        self._normalize, self._params, self._lag = job.measure.normalize, params, lag
+        self._kernel = product_scan(formula, self._normalize and not lag, self._normalize)
+        self.hop = Blocking.for_query(self.length - lag, job.windows).hop
+        self.size_tiles(hop=self.hop)
+
+    @functools.cached_property
+    def _prepared(self) -> tuple[Filter, NDArray]:
+        centred = np.empty(self.features.shape[1:])
+        statistics = np.empty((sliding.SPREAD + 1, len(centred)))
+        centre_query(self.features[0], centred, statistics)
+        return Filter(centred, self.job.windows), statistics
 
     def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
-        left = self._direct.prune(tile, limit, bounds)
-        if left == 0:
-            return
-        direct = ((left or tile.span) - _OVERLAP_COST) * self.length <= tile.span * _FFT_COST
-        if direct and self._flat_differs:
-            direct = self._query_varies and tile.statistics(self.length).all_vary
-        if direct:
-            self._direct.finish(tile, limit, bounds, pruned=left is not None)
+        (weights, query), width = self._prepared, self.length - self._lag
+        compared = _differences(tile, self._lag) if self._lag else tile
+        dots = weights.dot_products(compared)
+        statistics = window_statistics(compared, width, self._normalize and not self._lag).planes
+        scales = window_statistics(tile, self.length).planes if self._normalize else statistics
+        scalars = float(width), sliding.rounding(self.length)
+        self._kernel(*dots, query, statistics, scales, scalars, self._params, bounds)
+
+
+class EuclideanProbe(NormProbe):
+    """Prunes, and then takes the FFT of a tile in which too many windows are left."""
+
+    def __init__(self, job: Scan, gain: float, prefers_fft: Callable[[int, int], bool]) -> None:
+        """`prefers_fft` is given the windows that are left, and all those of the tile."""
+        super().__init__(job, 2.0, gain)
+        self._by_fft = ProductProbe(job, formulas.euclidean, (gain * gain, 0.0, 0.0))
+        self._prefers_fft = prefers_fft
+        self.size_tiles(hop=self._by_fft.hop)
+
+    def finish(self, tile: Tile, limit: float, bounds: NDArray, left: int | None) -> None:
+        if self._prefers_fft(left or tile.span, tile.span):
+            self._by_fft.bracket(tile, limit, bounds)
         else:
-            self._by_fft.bracket(tile, bounds)
+            super().finish(tile, limit, bounds, left)

@@ -1,57 +1,21 @@
-"""SimilB as a distance, for listed pairs and for a sliding query."""
+"""Brackets on 1 − SimilB for a sliding query."""
 
 import functools
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...aligned.energy import combine_energies, cross_energy, similb_ratio, sum_defined
 from ...runtime.compiler import Kernel, kernel
 from ...simd.lanes import LANES, absolute, every, fill, load, maximum, sqrt, store, where
-from ...simd.samples import largest
 from ...simd.sliding import CONDITION, PIVOT, SCALE, SHIFT
-from ...simd.special import EPSILON, HUGE, TINY, unit_gain
+from ...simd.special import EPSILON
 from ...traverse.brackets import LOW, store_bracket
 from ..products.kernels import FFT_ROUNDING
 from ..products.overlap_save import CENTRE, NORM
-
-TOTAL, TOTAL_SIZE, WEIGHT_NORM = range(3)
-"""Rows that describe the numerator's weights: their sum, its terms' magnitude, and their norm."""
+from .weights import TOTAL, TOTAL_SIZE, WEIGHT_NORM
 
 _RUN = 32
 SMALLEST, LARGEST = 1e-130, 1e130  # of a denominator whose terms' squares are in range
-
-
-@kernel
-def similb_pairs(
-    left: NDArray,
-    i: NDArray,
-    right: NDArray,
-    j: NDArray,
-    stencil: tuple[int, bool],
-    work: tuple[NDArray, NDArray],
-    out: NDArray,
-) -> None:
-    """1 − SimilB of `left[i]` and `right[j]`. `work` has room for three Ψ and for one pair."""
-    spacing, symmetric = stencil
-    energies, copies = work
-    for index in range(len(out)):
-        x, y = left[i[index]], right[j[index]]
-        for attempt in range(2):
-            cross_energy(x, y, spacing, symmetric, 1.0, energies[0])
-            cross_energy(x, x, spacing, symmetric, 1.0, energies[1])
-            cross_energy(y, y, spacing, symmetric, 1.0, energies[2])
-            combine_energies(energies[1], energies[2])
-            numerator = sum_defined(energies[0], energies[1])[0]
-            denominator, defined = sum_defined(energies[1], energies[1])
-            if attempt or (TINY < denominator < HUGE and defined == energies.shape[1]):
-                break
-            gain = unit_gain(max(largest(x), largest(y)))
-            for row in range(x.shape[0]):
-                for n in range(x.shape[1]):
-                    copies[0, row, n], copies[1, row, n] = x[row, n] * gain, y[row, n] * gain
-            x, y = copies[0], copies[1]
-        out[index] = 1.0 - similb_ratio(numerator, denominator)
 
 
 @functools.cache

@@ -8,9 +8,9 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from ...runtime.compiler import Kernel, inline, kernel
-from ...simd.lanes import PANEL_BYTES, Value, load_like, panel_zeros, store, where, widen
-from ..norms.kernels import Norm
+from ..runtime.compiler import Kernel, inline, kernel
+from .lanes import PANEL_BYTES, Value, load_like, panel_zeros, store, where, widen
+from .norms import Norm
 
 DEPTH = 256
 """Terms summed at a time. That much of a panel stays in cache, and the rounding stays small."""
@@ -150,11 +150,12 @@ def few_pair_sums(combine: Kernel, norm: Norm, by_twos: bool) -> Kernel:
 
 @functools.cache
 def take_roots(norm: Norm) -> Kernel:
-    """A kernel that turns sums into their roots, or into NaN if they lie outside some `limits`."""
+    """A kernel that turns sums into `gain` times their roots, or outside the `limits` into NaN."""
     root = norm.root
 
-    def roots(p: float, limits: tuple[float, float], sums: NDArray) -> None:
+    def roots(p: float, gain: float, limits: tuple[float, float], sums: NDArray) -> None:
         for i in range(len(sums)):
-            sums[i] = where((sums[i] > limits[0]) & (sums[i] < limits[1]), root(sums[i], p), np.nan)
+            is_inside = (sums[i] > limits[0]) & (sums[i] < limits[1])
+            sums[i] = where(is_inside, gain * root(sums[i], p), np.nan)
 
     return kernel(roots, root)

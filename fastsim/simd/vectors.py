@@ -1,31 +1,25 @@
-"""Vectors that are held to be summed against others, by the loops of `jit.blocks`."""
+"""Vectors that are held to be summed against others, by the loops of `blocks`."""
+
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...runtime.compiler import Kernel
-from ...runtime.scratch import aligned_empty
-from ...simd.lanes import PANEL_BYTES, REGISTER_LANES, whole_lanes
-from ..norms import kernels as norms
-from . import blocks
-
-_FEW, _FEW_SHORT = 50, 15
-SHORT = 20
-"""Vectors of up to this many values cost more to finish a sum on than to sum."""
+from ..runtime.compiler import Kernel, kernel
+from ..runtime.scratch import aligned_empty
+from . import blocks, norms
+from .lanes import PANEL_BYTES, REGISTER_LANES, maximum, minimum, whole_lanes
+from .special import HUGE, TINY
 
 
 def as_vectors(features: NDArray) -> NDArray:
     return features.reshape(len(features), -1)
 
 
-def are_few(held: int, others: int, length: int) -> bool:
-    """Whether so many vectors are summed sooner as they lie than as `Panels`."""
-    return held * others <= (_FEW if length > SHORT else _FEW_SHORT) * (held + others)
-
-
 class Vectors:
     """float64 vectors as they lie."""
 
+    precision: type = np.float64
     width = REGISTER_LANES
     """How many of them fill the lanes of a loop over their sums."""
 
@@ -72,6 +66,9 @@ class Panels(Vectors):
         centre = np.zeros(length) if centre is None else centre
         blocks.pack(precision)(vectors, centre, gain, self._panels)
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("Panels depend on the machine's vector width, so they cannot be sent.")
+
     def part(self, first: int, count: int) -> NDArray:
         """The panels of `count` vectors from `first`."""
         return self._panels[first // self.width : -(-(first + count) // self.width)]
@@ -98,3 +95,24 @@ def padded(values: NDArray) -> NDArray:
     """Values by case, on the last axis, with the last case repeated as in `Panels`."""
     count = values.shape[-1]
     return values.take(np.minimum(np.arange(whole_lanes(count)), count - 1), axis=-1)
+
+
+def roots(
+    sums: NDArray, p: float = 2.0, gain: float = 1.0, limits: tuple[float, float] = (TINY, HUGE)
+) -> NDArray:
+    """Sums of p-th powers, turned in place into norms, or outside the `limits` into NaN."""
+    blocks.take_roots(norms.norm_of_order(p))(p, gain, limits, sums.reshape(-1))
+    return sums
+
+
+@kernel
+def _median_of_three(a: NDArray, b: NDArray, c: NDArray, out: NDArray) -> None:
+    for i in range(len(out)):
+        out[i] = maximum(minimum(a[i], b[i]), minimum(maximum(a[i], b[i]), c[i]))
+
+
+def middle(vectors: NDArray) -> NDArray:
+    """The median of three of the vectors, by element: a centre that no one spike moves."""
+    centre = np.empty(vectors.shape[1])
+    _median_of_three(*(vectors[len(vectors) * share // 6] for share in (1, 3, 5)), centre)
+    return centre

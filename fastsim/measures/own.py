@@ -1,0 +1,170 @@
+"""Measures that users write: a function of two series, or a `Measure`."""
+
+import contextlib
+import copy
+import functools
+import numbers
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..runtime.pool import checkpoint
+from . import compiled
+from .base import BoundMeasure, Layout
+
+_PYTHON_SECONDS = 5e-6  # for one pair, which only sets the size of tasks
+_CALL_SECONDS = 2e-5  # what a call to the compiled loop takes, beside its pairs
+
+# Python code gains nothing from threads, and may not be safe in them.
+_one_at_a_time = threading.RLock()
+
+
+class Measure:
+    """A measure of your own. Write `compare`, and if they help, `features` and `fit`.
+
+    Pass the class or an instance as `metric`. A class gets the call's other keywords. Series are
+    float64: `(time,)` for one channel and else `(channels, time)`, z-normalised if that was asked.
+    Their lengths may differ in a collection.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsim as fs
+    >>> class Spread(fs.Measure):
+    ...     def features(self, x):
+    ...         return np.ptp(x)
+    ...
+    ...     def compare(self, x, y):
+    ...         return abs(x - y)
+    >>> fs.profile([0, 5], [1, 2, 7, 7], Spread()).tolist()
+    [4.0, 0.0, 5.0]
+    """
+
+    def fit(self, series: Iterator[NDArray]) -> None:
+        """Learn from the reference series: the cases of `Y`, or the windows of a long series.
+
+        It is called on a copy, before any `features`. `distance` and `watch` have no reference
+        series, and use the measure as it is.
+        """
+
+    def features(self, x: NDArray) -> Any:
+        """What `compare` needs of one series, of any type. The default is the series itself."""
+        return x
+
+    def compare(self, x: Any, y: Any) -> float:
+        """The distance from a query, or a case of `X`, to a window, or a case of `Y`."""
+        raise NotImplementedError(f"{type(self).__name__} must define compare(self, x, y).")
+
+
+def name_of(metric: Any) -> str:
+    metric = metric.func if isinstance(metric, functools.partial) else metric
+    return getattr(metric, "__name__", type(metric).__name__)
+
+
+class OwnMeasure(BoundMeasure):
+    """Runs a user's measure on many series: in one loop if it is compiled, else pair by pair."""
+
+    least = -np.inf
+
+    def __init__(
+        self, metric: Callable | Measure, layout: Layout, normalize: bool, params: Mapping[str, Any]
+    ) -> None:
+        super().__init__(layout, normalize)
+        self._name, self._is_swapped = name_of(metric), False
+        if isinstance(metric, type) and issubclass(metric, Measure):
+            metric, params = metric(**params), {}
+        if isinstance(metric, functools.partial) and not metric.args:
+            params, metric = {**metric.keywords, **params}, metric.func
+        if isinstance(metric, Measure):
+            self._measure, function = copy.copy(metric), None
+        else:
+            self._measure, function = Measure(), metric
+        self._compare: functools.partial = functools.partial(
+            function or self._measure.compare, **params
+        )
+        if type(self._measure).fit is not Measure.fit:
+            self.unfitted = "its own fit"
+        has_features = type(self._measure).features is not Measure.features
+        self.is_compiled = not has_features and compiled.is_compiled(self._compare.func)
+        self.seconds_a_pair = 0.0 if self.is_compiled else _PYTHON_SECONDS
+
+    def swapped(self) -> "OwnMeasure":
+        """The same with the sides of `compare` exchanged, since it need not be symmetric."""
+        other = copy.copy(self)
+        other._is_swapped = not self._is_swapped
+        return other
+
+    @contextlib.contextmanager
+    def _in_user_code(self) -> Iterator[None]:
+        try:
+            with contextlib.nullcontext() if self.is_compiled else _one_at_a_time:
+                yield
+        except Exception as error:
+            error.add_note(f"This came from the metric {self._name}.")
+            raise
+
+    def _each(self, cases: NDArray) -> Iterator[NDArray]:
+        """Each series as the user gets it: a copy, which they may keep or change."""
+        for rows in self.normalized(cases):
+            yield (rows[0] if len(rows) == 1 else rows).copy()
+
+    def fit(self, batches: Iterator[NDArray]) -> None:
+        with self._in_user_code():
+            self._measure.fit(each for batch in batches for each in self._each(batch))
+        self.unfitted = None
+
+    def features(self, cases: NDArray) -> NDArray:
+        if self.is_compiled:
+            return self.normalized(cases)
+        with self._in_user_code():
+            return np.fromiter(map(self._measure.features, self._each(cases)), object, len(cases))
+
+    def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
+        if self._is_swapped:
+            left, i, right, j = right, j, left, i
+        with self._in_user_code():
+            keys = compiled.compare(self._compare, left, i, right, j) if self.is_compiled else None
+            if keys is None:
+                if self.is_compiled and self.layout.rows == 1:
+                    left, right = left[:, 0], right[:, 0]
+                keys = np.fromiter(map(self._one_pair, left[i], right[j]), float, len(i))
+        if np.isnan(keys).any():
+            raise ValueError(
+                f"The metric {self._name} returned NaN, which cannot be ranked. Return inf for a "
+                "pair that has no distance."
+            )
+        return keys
+
+    def _one_pair(self, x: Any, y: Any) -> float:
+        checkpoint()
+        # Each series meets many others, so a change to it must not last.
+        x, y = (each.copy() if isinstance(each, np.ndarray) else each for each in (x, y))
+        value = self._compare(x, y)
+        if isinstance(value, np.ndarray | np.generic) and not value.ndim:
+            value = value.item()
+        if not isinstance(value, numbers.Real):
+            found = f"an array of shape {value.shape}" if hasattr(value, "shape") else repr(value)
+            raise TypeError(
+                f"The metric {self._name} must return one real number, not {found:.60}."
+            )
+        return float(value)
+
+    def time_on(self, features: NDArray) -> None:
+        """Learn what a compiled function costs, which may be anything from nanoseconds up."""
+        if not self.seconds_a_pair:
+            first, self.seconds_a_pair = np.zeros(1, np.int64), 1e-9
+            with contextlib.suppress(Exception):  # nobody asked for this pair, so it may fail
+                self.compare(features, first, features, first)
+                began = time.perf_counter()
+                self.compare(features, first, features, first)
+                self.seconds_a_pair += max(time.perf_counter() - began - _CALL_SECONDS, 0)
+
+    def is_symmetric_on(self, features: NDArray) -> bool:
+        """Whether a few of these series are as far from the next as it is from them."""
+        i = np.arange(len(features))
+        j = np.roll(i, 1)
+        forth, back = self.compare(features, i, features, j), self.compare(features, j, features, i)
+        return np.allclose(forth, back, rtol=1e-9, atol=0)
