@@ -10,9 +10,9 @@ import limits
 import numpy as np
 import pytest
 
-from fastsim.engine import scratch
-from fastsim.engine.pool import usable_cores
-from fastsim.jit import fft
+from fastsim.runtime import scratch
+from fastsim.runtime.pool import usable_cores
+from fastsim.simd import fft
 
 SHRINK = {"tiny": 200, "quick": 8, "full": 1}
 SECONDS = {"tiny": 0.0, "quick": 0.03, "full": 0.25}
@@ -92,12 +92,13 @@ def peak_bytes(function):
 
 def kernel_seconds(function):
     """The least time that the calling thread spends in compiled loops, and in the FFT of those."""
-    folders = tuple(str(Path(fft.__file__).parents[1] / name) for name in ("jit", "delay"))
+    package = Path(fft.__file__).parents[1]
+    folders = tuple(str(path) for path in package.rglob("*.py") if "compiler " in path.read_text())
 
     def once():
         with cProfile.Profile() as profile:
             function()
-        # To the profiler, a kernel is a function in those folders that calls no other.
+        # To the profiler, a kernel is a function in those files that calls no other.
         leaves = [
             (getattr(entry.code, "co_filename", ""), entry.totaltime)
             for entry in profile.getstats()

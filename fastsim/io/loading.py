@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from .. import checks
 from ..data.recording import Recording
-from ..engine import checks
 from ..extras import extra
 from . import cases, containers, formats, stored
 from .columns import Columns

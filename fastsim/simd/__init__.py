@@ -1,0 +1,1 @@
+"""Parts for kernels: vector lanes, special functions, scaling, sums and the FFT."""

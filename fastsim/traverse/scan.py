@@ -1,0 +1,147 @@
+"""Slides a query along a series, tile by tile, and keeps every distance or only the matches."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.series import Series
+from ..data.storage import shared_output
+from ..runtime.pool import Pool, checkpoint, spans
+from ..runtime.scratch import Scratch
+from ..simd.lanes import LANES
+from . import brackets, windows
+from .brackets import HIGH, LOW
+from .probe import Probe
+from .selection import NO_CANDIDATES, Candidates, Selector
+from .tiles import Tile
+
+_MANY_QUERIES = 32
+_WORTH_A_TILE = 1 << 19  # sample comparisons
+
+
+def reread_keys(probe: Probe, series: Series, starts: NDArray) -> NDArray:
+    """The keys, by the definition, of windows whose tiles are gone."""
+    keys = np.empty(len(starts))
+    first = 0
+    while first < len(starts):
+        origin = int(starts[first])
+        last = int(starts.searchsorted(origin + probe.tile_length))
+        rows = series.read(origin, int(starts[last - 1]) + probe.length)
+        keys[first:last] = probe.keys(rows, starts[first:last] - origin)
+        first = last
+    return keys
+
+
+def _bounds(probe: Probe, tile: Tile, limit: float) -> NDArray:
+    bounds = tile.array("bounds", 2, tile.span)
+    blocked = tile.blocked(probe.length)
+    if blocked is None and windows.is_flat(tile.rows):
+        bounds[...] = probe.keys(tile.rows, np.zeros(1, np.int64))
+    elif blocked is None or not blocked.all():
+        probe.bracket(tile, limit, bounds)
+    if blocked is not None:
+        brackets.exclude(blocked, bounds)
+    return bounds
+
+
+def _tile_keys(probe: Probe, tile: Tile, count: int, *, retry: bool) -> NDArray:
+    bounds = _bounds(probe, tile, np.inf)
+    loose = tile.array("starts", tile.span, dtype=np.int64)
+    keys = bounds[LOW, :count]
+    loose = loose[: brackets.midpoints(keys, bounds[HIGH], probe.tolerance, loose)]
+    if retry and len(loose) * probe.length > _WORTH_A_TILE:
+        # A spike or a step loosens all of its FFT block. The windows beside it do well without it.
+        firsts = np.flatnonzero(np.diff(loose, prepend=-2) > 1)
+        sizes = np.diff(firsts, append=len(loose))
+        long = (sizes * probe.length > _WORTH_A_TILE) & (sizes > LANES) & (sizes < count)
+        for first, size in zip(loose[firsts[long]].tolist(), sizes[long].tolist(), strict=True):
+            with Scratch.borrow() as scratch:
+                keys[first : first + size] = _tile_keys(
+                    probe, tile.part(first, size, probe.length - 1, scratch), size, retry=False
+                )
+        loose = loose[~np.repeat(long, sizes)]
+    if len(loose):
+        keys[loose] = probe.keys(tile.rows, loose)
+    return keys
+
+
+def tile_profile(probe: Probe, tile: Tile, count: int) -> NDArray:
+    """The distances of the tile's first `count` windows, in a scratch array."""
+    return probe.measure.distances(_tile_keys(probe, tile, count, retry=True))
+
+
+def tile_candidates(
+    probe: Probe, tile: Tile, start: int, count: int, selector: Selector
+) -> Candidates:
+    """Those of the tile's first `count` windows that may yet be picked."""
+    if count <= 0:
+        return NO_CANDIDATES
+    limit = selector.limit
+    bounds = _bounds(probe, tile, limit)
+    starts = tile.array("starts", tile.span, dtype=np.int64)
+    bar = selector.first_limit(bounds[HIGH, :count]) if limit == math.inf else limit
+    found = brackets.shortlist(bounds, count, bar, selector.k == 1, starts)
+    if not found:
+        return NO_CANDIDATES
+    candidates = selector.thinned(
+        Candidates(starts[:found], bounds[LOW, :found], bounds[HIGH, :found])
+    )
+    candidates.refine(candidates.high >= limit, functools.partial(probe.keys, tile.rows))
+    candidates = candidates.take(candidates.low < limit)
+    np.add(candidates.start, start, out=candidates.start)
+    return candidates
+
+
+def fill_profile(probe: Probe, series: Series, out: Any, pool: Pool) -> None:
+    out = shared_output(out)
+
+    def task(start: int, stop: int, scratch: Scratch) -> None:
+        tile = Tile.read(series, start, stop, probe.length - 1, scratch)
+        out[start:stop] = tile_profile(probe, tile, stop - start)
+
+    pool.run(task, spans(series.length - probe.length + 1, probe.tile_length))
+
+
+def select(
+    probes: Sequence[Probe],
+    selectors: Sequence[Selector],
+    series: Series,
+    pool: Pool,
+    total: int | None = None,
+    origin: int | None = None,
+) -> None:
+    """Feed each selector its probe's candidates, in one pass over the first `total` starts.
+
+    With an `origin`, the series is the part from there of one that goes on.
+    """
+    # Probes of one length come together, and so share the tile's statistics and transforms.
+    jobs = sorted(zip(probes, selectors, strict=True), key=lambda job: job[0].length)
+    longest = jobs[-1][0]
+
+    def task(start: int, stop: int, scratch: Scratch) -> list[tuple[Candidates, float]]:
+        tile = Tile.read(series, start, stop, longest.length - 1, scratch)
+        found, first = [], start + (origin or 0)
+        frontier = math.inf if origin is None and stop == total else first + stop - start
+        for probe, selector in jobs:
+            checkpoint()
+            count = min(stop, series.length - probe.length + 1) - start
+            candidates = tile_candidates(probe, tile, first, count, selector)
+            found.append((candidates, frontier))
+        return found
+
+    def collect(found: list[tuple[Candidates, float]]) -> None:
+        for (_, selector), (candidates, frontier) in zip(jobs, found, strict=True):
+            selector.feed(candidates, frontier)
+
+    # Small first tiles find a limit early, so that few windows are computed with none.
+    first_step = longest.first_tile if any(selector.k for selector in selectors) else None
+    if len(jobs) > _MANY_QUERIES:  # each may have a tile's worth of candidates waiting
+        first_step = max((first_step or longest.tile_length) * _MANY_QUERIES // len(jobs), 1024)
+    total = total or series.length - jobs[0][0].length + 1
+    if total * len(jobs) <= longest.tile_length:  # quicker than to wake a thread
+        pool = Pool(1, pool.progress)
+    pool.run(task, spans(total, longest.tile_length, first_step), collect)
