@@ -31,6 +31,7 @@ nav:
   - text-tables.md
   - plots.md
   - measures.md
+  - own-measures.md
   - coming-from.md
   - limits.md
   - performance.md

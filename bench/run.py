@@ -1,7 +1,7 @@
 """Runs, compares and reports the benchmarks.
 
 python bench/run.py save NAME [--size full] [--one-core] [pytest options]
-python bench/run.py compare OLD NEW [pytest options]      saved names, or commits
+python bench/run.py compare OLD NEW [pytest options]      two commits; . is the working tree
 python bench/run.py report NAME                           rewrites the figures in the docs
 """
 
@@ -10,12 +10,12 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
+
+from side_by_side import compare
 
 ROOT = Path(__file__).resolve().parent.parent
 SAVED = ROOT / ".benchmarks"
-LEAST_CHANGE = 0.15  # what the best times of two runs differ by on a busy machine
 WITHOUT_PEERS = (  # and slow, so that a run on one core has no use for them
     "bench/test_delay_accuracy.py",
     "bench/test_commands.py::test_the_very_first_call",
@@ -29,10 +29,9 @@ def path_of(name, one_core=False):
     return SAVED / f"{name}{'.one-core' * one_core}.json"
 
 
-def save(name, options, *, one_core=False, package=ROOT):
-    """Run this checkout's benchmarks on the fastsim in the folder `package`."""
+def save(name, options, *, one_core=False):
     SAVED.mkdir(exist_ok=True)
-    environment = os.environ | {"PYTHONPATH": str(package)}
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
     command = [sys.executable, "-P", "-m", "pytest", "-q", "--benchmark-quiet", "bench"]
     command += [f"--benchmark-json={path_of(name, one_core)}", *options]
     if one_core:
@@ -50,45 +49,6 @@ def load(name, one_core=False):
         notes = case["extra_info"]
         cases[notes["label"]] = notes | {"file": case["fullname"].split("::")[0]} | case["stats"]
     return run["machine_info"], cases
-
-
-def saved_or_run(name, options):
-    if not path_of(name).exists():
-        revision = ["git", "rev-parse", "--short", "--verify", f"{name}^{{commit}}"]
-        found = subprocess.run(revision, cwd=ROOT, capture_output=True, text=True)
-        if found.returncode:
-            sys.exit(f"{name} is neither a saved run nor a commit.")
-        name = found.stdout.strip()
-        with tempfile.TemporaryDirectory() as folder:
-            archive = subprocess.check_output(["git", "archive", name, "fastsim"], cwd=ROOT)
-            subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-            if save(name, options, package=folder):
-                print(f"Some cases failed on {name}, and are left out.")
-    return load(name)
-
-
-def slowdowns(old, new):
-    """The cases whose best time is worse than both the old run's spread and LEAST_CHANGE allow."""
-    for label in old.keys() & new.keys():
-        before, after = old[label], new[label]
-        if after["min"] > max(before["min"] * (1 + LEAST_CHANGE), before["q3"] + before["iqr"]):
-            yield after["min"] / before["min"], label
-
-
-def compare(old_name, new_name, options):
-    (old_machine, old), (new_machine, new) = (
-        saved_or_run(name, options) for name in (old_name, new_name)
-    )
-    for key in "size", "cores":
-        if old_machine[key] != new_machine[key]:
-            sys.exit(f"The runs differ in {key}: {old_machine[key]} and {new_machine[key]}.")
-    slower = sorted(slowdowns(old, new), reverse=True)
-    for ratio, label in slower:
-        print(f"{ratio:5.2f}× slower: {label}")
-    for label in sorted(old.keys() - new.keys()):
-        print(f"  failed or gone: {label}")
-    print(f"{len(slower)} of {len(old.keys() & new.keys())} cases have slowed beyond the noise.")
-    return bool(slower or old.keys() - new.keys())
 
 
 def main():

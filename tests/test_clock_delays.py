@@ -98,6 +98,7 @@ FORMS = {
     "zone": lambda s: s.tz_localize("UTC").tz_convert("Asia/Tokyo"),
     "period": lambda s: s.to_period("s"),
     "timedelta": lambda s: s.set_axis(s.index - START),
+    "time of day": lambda s: s.set_axis((s.index + pd.Timedelta("15h")).time),
     "unix": lambda s: pd.DataFrame({"time": s.index.as_unit("ms").asi8, "v": s.to_numpy()}),
     "trace": lambda s: obspy.Trace(s.to_numpy(), {"starttime": s.index[0].isoformat()}),
     "recording": lambda s: fs.Recording(s.to_numpy(), None, ("v",), s.index.to_numpy()),
@@ -108,7 +109,7 @@ FORMS = {
 def test_every_form_carries_its_time(form):
     x, y = log(seconds(0, 4000)), log(seconds(600, 5000), 42)
     assert fs.delay(FORMS[form](x), FORMS[form](y)).seconds == pytest.approx(42, abs=0.01)
-    if form != "timedelta":
+    if form not in ("timedelta", "time of day"):
         assert fs.delay(FORMS["trace"](x), FORMS[form](y)).seconds == pytest.approx(42, abs=0.01)
 
 

@@ -109,6 +109,20 @@ def test_shuffled_rows_are_refused():
         fs.search(WALK[:10], stamped(np.ones(300)).sample(frac=1, random_state=0))
 
 
+def test_a_query_follows_the_series_direction_of_time():
+    series = stamped(np.ones(300))
+    assert fs.search(series[100:120], series[::-1])[0].distance == 0
+    assert fs.search(series[100:120][::-1], series).start == [100]
+    assert fs.search(series[100:120], series[::-1], clock=False)[0].distance > 0
+
+
+def test_a_window_longer_than_every_run_is_refused():
+    sessions = stamped(np.tile(np.r_[1000, np.ones(29)], 10))
+    for call in lambda: fs.search(WALK[:40], sessions), lambda: fs.matrix_profile(sessions, 40):
+        with pytest.raises(ValueError, match=r"longest run has 30.*clock=False"):
+            call()
+
+
 def test_a_match_has_its_time():
     series = stamped(np.ones(300))
     found = fs.search(WALK[100:120], series, k=2)

@@ -121,12 +121,12 @@ def matrix_profile(
     second = first if other is None else Series(other, "other")
     match_channels(first, second)
     for each in first, second:
-        each.heed_clock(clock)
         each.refuse_transposed(suspect=window > each.length)
         if window > each.length:
             raise ValueError(
                 f"window={window} is longer than {each.name}, which has {each.length} samples."
             )
+        each.heed_clock(clock, window)
     if other is not None and exclusion is not None:
         raise ValueError(
             f"exclusion={exclusion} applies only to a series joined with itself, not with other."

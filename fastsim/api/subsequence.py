@@ -33,8 +33,7 @@ def _prepare(
         Series(data, name, allow_complex=metric.takes_complex) for name, data in queries.items()
     ]
     source = Series(series, "series", allow_complex=metric.takes_complex)
-    patterns = fitted_queries(patterns, source)
-    source.heed_clock(clock)
+    patterns = fitted_queries(patterns, source, checks.flag("clock", clock))
     measures: dict[int, BoundMeasure] = {}
     prepared = []
     for pattern in patterns:
@@ -45,6 +44,7 @@ def _prepare(
                 f"({source.length}). The query comes first, then the series."
             )
         if pattern.length not in measures:
+            source.heed_clock(clock, pattern.length)
             layout = Layout(pattern.channels, pattern.length, pattern.parts)
             measures[pattern.length] = metric.bind(layout, normalize, params)
         prepared.append(

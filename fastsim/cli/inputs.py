@@ -66,7 +66,7 @@ def read(
 
 
 def note_reversed(series: "Series") -> None:
-    if series.clock and series.clock.step and series.clock.times(slice(-1, None))[0] < 0:
+    if series.clock and series.clock.runs_back:
         note(f"{series.name} has its newest row first, and is read in that order.")
 
 

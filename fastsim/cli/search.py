@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..data.series import Series
 
 
-def _fitted(query: "Series", series: "Series") -> "Series":
+def _fitted(query: "Series", series: "Series", clock: bool) -> "Series":
     """The query as the library would search for it, with a note on what that takes."""
     from ..data.pairing import fitted_queries, order_by_name, rates_differ
 
@@ -24,8 +24,8 @@ def _fitted(query: "Series", series: "Series") -> "Series":
         raise inputs.ask_for_column(max(query, series, key=lambda each: each.channels))
     for each in query, series:
         inputs.note_reversed(each)
-    [fitted] = fitted_queries([query], series)
-    if fitted is not query:
+    [fitted] = fitted_queries([query], series, clock)
+    if query.has_header_rate and series.has_header_rate:
         inputs.note_resampling(series, query)
     elif rates_differ(query, series):
         note(f"The query is at {query.rate:g} Hz, but the series at {series.rate:g} Hz.")
@@ -72,7 +72,7 @@ def search(
 
     outputs, settings = Outputs([query, series], json, output, plot), options.parse_params(params)
     pattern, source = inputs.read("subsequence", [query, series], files)
-    samples = _fitted(pattern, source)
+    samples = _fitted(pattern, source, clock)
     matches = fs.search(
         samples,
         source,
@@ -97,5 +97,4 @@ def search(
     if not len(matches):
         if max_distance is not None:
             nothing_found(f"No match within {max_distance}.")
-        advice = " --no-clock ignores holes in time." if clock and source.clock else ""
-        nothing_found(f"Every window has a gap.{advice}")
+        nothing_found("Every window has a gap.")

@@ -29,9 +29,16 @@ class Holes(NamedTuple):
         first, last = self.rows.searchsorted([start + 1, stop])
         return Holes(self.rows[first:last] - start, self.lost[first:last]) if first < last else None
 
+    def _for_windows(self, length: int) -> NDArray:
+        return self.rows[self.lost > length / 10]
+
+    def longest_run(self, length: int, total: int) -> int:
+        """The most of `total` rows that lie between two holes that count for this `length`."""
+        return int(np.diff(self._for_windows(length), prepend=0, append=total).max())
+
     def spanned(self, length: int, count: int) -> NDArray:
         """Which of the first `count` windows span a hole of over a tenth of their `length`."""
-        rows = np.append(self.rows[self.lost > length / 10], count + length)
+        rows = np.append(self._for_windows(length), count + length)
         starts = np.arange(count)
         return rows[rows.searchsorted(starts, "right")] < starts + length
 
@@ -188,6 +195,13 @@ class Clock:
         # Months, quarters and years differ in length by a few days.
         is_by_calendar = months and np.ptp(steps) and abs((step or 0) / MONTH - months) < 0.06
         return months * MONTH if is_by_calendar else step
+
+    @property
+    def runs_back(self) -> bool:
+        """Whether the newest row comes first."""
+        if self.is_declared or not self.step:
+            return False
+        return bool(np.median(np.concatenate(_sampled_runs(self._regular))) < 0)
 
     @functools.cached_property
     def is_even(self) -> bool:

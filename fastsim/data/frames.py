@@ -45,6 +45,11 @@ def _from_dates(dates: NDArray) -> When:
     return {"time": dates, "ticks": seconds, "time_unit": 1.0, "zone": str(zone)}
 
 
+def _from_times_of_day(times: NDArray) -> When:
+    seconds = [(t.hour * 60 + t.minute) * 60 + t.second + t.microsecond / 1e6 for t in times]
+    return {"time": times, "ticks": np.unwrap(seconds, period=86_400), "time_unit": 1.0}
+
+
 def _from_model_dates(dates: NDArray) -> When:
     """The dates of cftime. Months are the same in all its calendars, but days are not."""
     months = np.array([12 * (each.year - 1970) + each.month - 1 for each in dates])
@@ -71,6 +76,8 @@ def _temporal(column: Any) -> When | None:
     first = head[0] if head.dtype == object and head.size else None
     if isinstance(first, datetime.date):
         return _from_dates(np.asarray(column))
+    if isinstance(first, datetime.time):
+        return _from_times_of_day(np.asarray(column))
     return _from_model_dates(np.asarray(column)) if hasattr(first, "calendar") else None
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .lazy import Resampled
 from .series import Series
 
@@ -64,8 +66,8 @@ def match_channels(*inputs: Series) -> None:
         each.parts = parts
 
 
-def fitted_queries(queries: list[Series], series: Series) -> list[Series]:
-    """The queries with the channels of `series`, and at its rate where headers state both.
+def fitted_queries(queries: list[Series], series: Series, clock: bool = True) -> list[Series]:
+    """The queries with the channels of `series`, its direction of time, and its header's rate.
 
     If they name only some of its channels, the series is narrowed to those.
     """
@@ -73,11 +75,17 @@ def fitted_queries(queries: list[Series], series: Series) -> list[Series]:
     if order := order_by_name(names, series.names, series.name):
         series.pick(order)
     match_channels(*queries, series)
+    return [_in_step_with(series, query, clock) for query in queries]
+
+
+def _in_step_with(series: Series, query: Series, clock: bool) -> Series:
     # A shape from a daily log may well be sought in an hourly one, but not a sound at half speed.
-    return [
-        at_rate_of(series, query) if query.has_header_rate and series.has_header_rate else query
-        for query in queries
-    ]
+    if query.has_header_rate and series.has_header_rate:
+        return at_rate_of(series, query)
+    is_back = [each.clock.runs_back for each in (series, query) if clock and each.clock]
+    if is_back in ([True, False], [False, True]):
+        return query.with_samples(np.asanyarray(query.data[...])[..., ::-1])
+    return query
 
 
 def rates_differ(x: Series, y: Series) -> bool:

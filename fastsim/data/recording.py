@@ -24,7 +24,7 @@ class Recording:
     time_unit: float | None = field(default=None, repr=False)
     """The seconds in one unit of times that are numbers, if that is known."""
     ticks: NDArray | None = field(default=None, repr=False)
-    """Where `time` is text or objects: the same as NumPy dates or numbers, if they are certain."""
+    """Where `time` is text or objects: the same as NumPy dates or numbers, if it has a reading."""
     zone: str | None = field(default=None, repr=False)
     """The time zone that the source stated. Its NumPy dates are then in UTC."""
     calendar: str | None = field(default=None, repr=False)

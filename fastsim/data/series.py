@@ -110,10 +110,15 @@ class Series:
         """Whether it is two channels of sound: they have a rate, and neither times nor names."""
         return bool(self.stated_rate) and not self.clock and self.names == numbered(2)
 
-    def heed_clock(self, clock: bool) -> None:
-        """Make the holes in time gaps for windows, or else drop the time stamps."""
+    def heed_clock(self, clock: bool, window: int) -> None:
+        """Make the holes in time gaps for windows of at least this length, or drop the stamps."""
         self.clock = self.clock if checks.flag("clock", clock) else None
         self.holes = self.clock.holes if self.clock else None
+        if self.holes and (longest := self.holes.longest_run(window, self.length)) < window:
+            raise ValueError(
+                f"Every window of {window} rows spans a hole in the times of {self.name}, whose "
+                f"longest run has {longest}. Shorten it, or pass clock=False (--no-clock)."
+            )
 
     def times(self, rows: NDArray) -> NDArray | None:
         return self.clock.at(rows) if self.clock else None
