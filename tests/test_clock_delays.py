@@ -80,7 +80,7 @@ def test_a_given_rate_only_converts_the_lag():
 @pytest.mark.parametrize("batch", [1, 10])
 def test_rows_that_share_a_stamp_are_spread(batch):
     times = seconds(100, 1500, 0.1)
-    stamps = np.floor(times + 1e-6) + (times % 1) * 1e-4 * (batch > 1)
+    stamps = np.floor(times + 1e-6) + (times % 1) ** 2 * 1e-4 * (batch > 1)
     result = fs.delay(log(seconds(0, 1500, 0.1)), log(times, 42, stamps))
     assert result.seconds == pytest.approx(42, abs=0.02)
 

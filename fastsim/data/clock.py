@@ -58,7 +58,11 @@ def _packet_limit(steps: NDArray) -> float | None:
     """
     spans = steps[: len(steps) // _PACKET * _PACKET].reshape(-1, _PACKET).mean(axis=1)
     limit = float(np.median(spans)) / 20 if len(spans) else 0.0
-    return limit if np.mean(steps <= limit) > 0.25 else None
+    if len(inside := steps[steps <= limit]) <= len(steps) / 4:
+        return None
+    # Short sessions of a real clock tick evenly, and the rows of a packet do not.
+    low, high = np.quantile(inside, [0.1, 0.9])
+    return None if low > 0.8 * high else limit
 
 
 def _spread(times: NDArray, limit: float) -> NDArray:
