@@ -29,7 +29,16 @@ def contestant(commit, options):
         home, (ours, theirs) = ROOT if commit == "." else folder, multiprocessing.Pipe()
         settings = {"PYTHONPATH": os.pathsep.join([str(home), folder])}
         process = subprocess.Popen(
-            [sys.executable, "-m", "pytest", "-p", "turns", "bench", *options],
+            [
+                sys.executable,
+                "-m",
+                "pytest",
+                "-p",
+                "turns",
+                "--override-ini=addopts=",
+                "bench",
+                *options,
+            ],
             cwd=home,
             env=os.environ | settings | {"FASTSIM_REFEREE": str(theirs.fileno())},
             pass_fds=[theirs.fileno()],

@@ -190,7 +190,7 @@ def test_a_streams_traces_keep_their_own_start_and_rate():
 
     stream = obspy.Stream([trace("A", 0, 1, 0), trace("B", 100.3, 1, 7), trace("C", 50, 0.4, -3)])
     stream.cutout(obspy.UTCDateTime(1000), obspy.UTCDateTime(1200))
-    for form in stream.copy().sort(), stream.copy().merge():
+    for form in stream.copy().sort(), stream.copy().merge().sort():
         assert_allclose(fs.delay_matrix(form).seconds[0], [0, 7, -3], atol=0.02)
 
 

@@ -5,7 +5,7 @@ import copy
 import functools
 import numbers
 import threading
-import time
+import timeit
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.pool import checkpoint
-from . import compiled
 from .base import BoundMeasure, Layout
+from .compiled import CompiledCall, is_compiled
 
 _PYTHON_SECONDS = 5e-6  # for one pair, which only sets the size of tasks
-_CALL_SECONDS = 2e-5  # what a call to the compiled loop takes, beside its pairs
+_TRIAL_SECONDS = 2e-4
 
 # Python code gains nothing from threads, and may not be safe in them.
 _one_at_a_time = threading.RLock()
@@ -88,7 +88,8 @@ class OwnMeasure(BoundMeasure):
         if type(self._measure).fit is not Measure.fit:
             self.unfitted = "its own fit"
         has_features = type(self._measure).features is not Measure.features
-        self.is_compiled = not has_features and compiled.is_compiled(self._compare.func)
+        self.is_compiled = not has_features and is_compiled(self._compare.func)
+        self._call = CompiledCall(self._compare.func, dict(params)) if self.is_compiled else None
         self.seconds_a_pair = 0.0 if self.is_compiled else _PYTHON_SECONDS
 
     def swapped(self) -> "OwnMeasure":
@@ -126,7 +127,7 @@ class OwnMeasure(BoundMeasure):
         if self._is_swapped:
             left, i, right, j = right, j, left, i
         with self._in_user_code():
-            keys = compiled.compare(self._compare, left, i, right, j) if self.is_compiled else None
+            keys = self._call(left, i, right, j) if self._call else None
             if keys is None:
                 if self.is_compiled and self.layout.rows == 1:
                     left, right = left[:, 0], right[:, 0]
@@ -154,13 +155,18 @@ class OwnMeasure(BoundMeasure):
 
     def time_on(self, features: NDArray) -> None:
         """Learn what a compiled function costs, which may be anything from nanoseconds up."""
-        if not self.seconds_a_pair:
-            first, self.seconds_a_pair = np.zeros(1, np.int64), 1e-9
-            with contextlib.suppress(Exception):  # nobody asked for this pair, so it may fail
-                self.compare(features, first, features, first)
-                began = time.perf_counter()
-                self.compare(features, first, features, first)
-                self.seconds_a_pair += max(time.perf_counter() - began - _CALL_SECONDS, 0)
+        if self.seconds_a_pair:
+            return
+        self.seconds_a_pair = 1e-9
+
+        def seconds(pairs: int) -> float:
+            first = np.zeros(pairs, np.int64)
+            return timeit.timeit(lambda: self.compare(features, first, features, first), number=1)
+
+        with contextlib.suppress(Exception):  # nobody asked for this pair, so it may fail
+            one = min(seconds(1), seconds(1))  # the first call may compile
+            more = int(_TRIAL_SECONDS / one)
+            self.seconds_a_pair += max(seconds(1 + more) - one, 0) / more if more else one
 
     def is_symmetric_on(self, features: NDArray) -> bool:
         """Whether a few of these series are as far from the next as it is from them."""

@@ -65,10 +65,7 @@ class Probe:
         """The keys of the windows at `starts`, by the definition."""
         distinct, origin = np.empty((2, len(starts)), np.int64)
         count = windows.find_repeats(rows, starts, self.length, distinct, origin)
-        keys = self._distinct_keys(rows, distinct[:count])
-        return keys if count == len(starts) else keys[origin]
-
-    def _distinct_keys(self, rows: NDArray, starts: NDArray) -> NDArray:
+        starts, total = distinct[:count], len(starts)
         size = max(min(self.job.costs.batch // self.job.query.size, len(starts)), 1)
         # One window of one row is contiguous as it lies.
         needs_copy = size > 1 or len(rows) > 1 or self.measure.normalize
@@ -84,4 +81,4 @@ class Probe:
             keys[first : first + size] = self.measure.compare(
                 self.features, 0 * index, features, index
             )
-        return keys
+        return keys if count == total else keys[origin]

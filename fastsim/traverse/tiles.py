@@ -27,6 +27,8 @@ class Tile:
         self.rows, self.span, self.parts, self.scratch = rows, span, parts, scratch
         self._gaps_before: NDArray | None = None
         self._holes: Holes | None = None
+        self.filled = rows.shape[1]
+        """How many samples come before the padding."""
         self._name = name
         self._derived: dict[Hashable, tuple] = {}
 
@@ -38,6 +40,7 @@ class Tile:
         series.read(start, stop, rows[:, : stop - start])
         rows[:, stop - start :] = rows[:, stop - start - 1, None]
         tile = cls(rows, span, series.parts, scratch)
+        tile.filled = stop - start
         tile._holes = series.holes and series.holes.within(start, stop)
         if gaps.has_gaps(rows):
             tile._gaps_before = scratch.array("gaps", (rows.shape[1] + 1,), np.int64)
