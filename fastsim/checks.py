@@ -2,18 +2,20 @@
 
 import math
 import numbers
-import os
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .runtime.machine import usable_bytes
+
 
 def count(name: str, value: Any, least: float = 1, hint: str = "") -> int:
     """A whole number. The `hint` is for a float."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
-        hint *= isinstance(value, float)
+        if not isinstance(value, float):
+            hint = ""
         raise TypeError(f"{name} must be an integer, not {value!r}.{hint}")
     if value < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
@@ -56,20 +58,11 @@ def choice(name: str, value: Any, valid: Collection[str]) -> Any:
     return value
 
 
-def _installed_bytes() -> float:
-    if not hasattr(os, "sysconf"):  # Windows, whose allocator refuses what it cannot back
-        return math.inf
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-
-
-_MEMORY = _installed_bytes()
-
-
 def allocate(shape: tuple[int, ...], dtype: DTypeLike, instead: str) -> NDArray:
     """An empty array, or at once a MemoryError that says what to do `instead`."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     try:
-        if size <= _MEMORY:
+        if size <= usable_bytes():
             return np.empty(shape, dtype)
     except MemoryError:
         pass

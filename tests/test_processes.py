@@ -83,6 +83,55 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     assert_right(run(code), 6)
 
 
+def test_loading_tables_in_a_forked_pool_after_the_parent_did(tmp_path):
+    code = """
+import multiprocessing, os, polars
+polars.DataFrame({"a": series[:50_000], "b": 1.0}).write_csv("table.csv")
+polars.read_csv("table.csv").write_parquet("table.parquet")
+np.save("array.npy", series[:50_000])
+os.mkdir("below")
+
+def load(name):
+    assert np.array_equal(fs.load(name, column="a" if "table" in name else None).data, want)
+    try:
+        fs.load("table.csv", column="c")
+    except ValueError as error:
+        refusal = str(error)
+    os.chdir("below")
+    shape = fs.io.load_collection("../table.csv").data.shape
+    os.chdir("..")
+    return refusal, shape, type(fs.load(name).data).__name__
+
+want, names = series[:50_000], ["table.csv", "table.parquet", "array.npy"]
+first = list(map(load, names))
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(json.dumps([first, pool.map(load, names)]))
+"""
+    parent, children = run(code, cwd=tmp_path)
+    assert children == parent
+
+
+def test_scratch_memory_is_given_back_when_idle():
+    code = """
+import threading, tracemalloc
+from fastsim.runtime import scratch
+job()
+scratch.release()
+tracemalloc.start()
+threads = [threading.Thread(target=job) for _ in range(24)]
+for thread in threads:
+    thread.start()
+for thread in threads:
+    thread.join()
+for thread in threading.enumerate():
+    if isinstance(thread, threading.Timer):
+        thread.join()
+print(json.dumps(tracemalloc.get_traced_memory()))
+"""
+    held, peak = run(code)
+    assert held < 1e6 < peak / 5
+
+
 def test_eight_threads_at_once():
     code = """
 from concurrent.futures import ThreadPoolExecutor
@@ -155,7 +204,7 @@ fs.profile(series[:10_000], long, "minkowski", p=2.5, workers={workers})
 
 
 def test_no_kernel_is_compiled_for_two_signatures():
-    """Processes that add two signatures to one cache index at once can mix them up."""
+    """A second signature, as from a read-only or strided array, costs a second compilation."""
     for dtype in "f8", "f4":
         series = np.random.default_rng(0).standard_normal(3000).astype(dtype)
         for metric in "euclidean", "manhattan", "similb", "dtw":

@@ -7,6 +7,9 @@ import gc
 import sys
 import traceback
 from collections.abc import Sequence
+from typing import Any
+
+from typer.core import TyperGroup
 
 from . import bench, delay, demo, motifs, pairwise, search, similb  # noqa: F401
 from .application import BAD_INPUT, CRASHED, app, note
@@ -14,11 +17,24 @@ from .application import BAD_INPUT, CRASHED, app, note
 __all__ = ["app", "main"]
 
 
+class _Commands(TyperGroup):
+    def invoke(self, context: Any) -> Any:
+        try:
+            return super().invoke(context)
+        except EOFError as error:  # typer takes it for Ctrl-D, and exits as if nothing was found
+            raise OSError(f"A file ends too soon: {error}") from error
+
+
+app.info.cls = _Commands
+# A warning is raised only where going on would crash, and its text says what to do.
+_EXPLAINED = OSError, TypeError, ValueError, MemoryError, ModuleNotFoundError, RuntimeWarning
+
+
 def main(args: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its code."""
     try:
         app(args, prog_name="fastsim")
-    except (OSError, TypeError, ValueError, MemoryError, ModuleNotFoundError) as error:
+    except _EXPLAINED as error:
         has_file = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}." if has_file else error  # type: ignore[union-attr]
         note(" ".join(str(message).splitlines()) or type(error).__name__)

@@ -4,11 +4,11 @@ import contextlib
 import importlib
 import os
 import sys
-import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from ..runtime.drafts import replacing
 from .report import WRITERS, Report, as_json
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -30,16 +30,9 @@ def _check(option: str, path: Path, suffixes: Collection[str], inputs: Iterable[
 
 @contextlib.contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is complete."""
-    target = path.resolve()
     try:
-        with tempfile.TemporaryDirectory(prefix=".fastsim-", dir=target.parent) as folder:
-            draft = Path(folder, target.name)
-            with draft.open("wb") as file:
-                yield file
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
+        with replacing(path.resolve()) as file:
+            yield file
     except OSError as error:
         raise OSError(f"{path} was not written: {error.strerror or error}.") from error
 

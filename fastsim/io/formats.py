@@ -7,6 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Literal
 
+from ..runtime.polars_guard import guarded
+
 _HEAD = 1024
 SEED_RECORD = rb"[\d \0]{6}[DRQMV][ \0]"  # its number and its quality
 
@@ -28,7 +30,7 @@ class Format:
     """Whether the reader applies `missing` itself, since its marks may be words."""
 
     def reader(self) -> ModuleType:
-        return importlib.import_module(f".{self.module}", __package__)
+        return guarded(importlib.import_module(f".{self.module}", __package__))
 
 
 TEXT = Format("text", "", is_text=True)

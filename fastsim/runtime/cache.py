@@ -19,6 +19,7 @@ from numba.core import caching, config, serialize
 from numba.core.compiler import CompileResult
 from numba.misc.appdirs import AppDirs
 
+from .drafts import replacing
 from .fingerprint import fingerprint
 
 
@@ -68,11 +69,6 @@ class KernelCache(caching.NullCache):
         if result.library.has_dynamic_globals:  # addresses, which hold in this process only
             return
         path = _folders()[-1] / self._file_name(signature, result.codegen)
-        draft = path.with_suffix(f".{os.urandom(4).hex()}")
         payload = serialize.dumps(result._reduce())
-        with contextlib.suppress(OSError):
-            try:
-                draft.write_bytes(_checksum(payload) + payload)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError), replacing(path) as file:
+            file.write(_checksum(payload) + payload)

@@ -13,6 +13,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import Any
 
 from .. import checks
+from .machine import usable_cores
 from .scratch import Scratch
 
 Task = Callable[[int, int, Scratch], Any]
@@ -39,12 +40,6 @@ def checkpoint() -> None:
     queue = getattr(_serving, "queue", None)
     if queue is not None and queue.stopped:
         raise CancelledError
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def spans(total: int, step: int, first_step: int | None = None) -> list[int]:

@@ -1,20 +1,42 @@
 """Reusable work arrays, since touching fresh memory costs more than most of a tile's passes."""
 
+import contextlib
 import math
+import os
+import threading
 from collections.abc import Hashable
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 _KEPT_BYTES = 48 << 20  # a worker's arrays outlive the call only up to this size
+_KEPT_SECONDS = 2.0
+_TRIFLING_BYTES = 1 << 18  # not worth starting a timer for
 _CACHE_LINE = 64
 _MOST_VIEWS = 256
 _idle: list["Scratch"] = []
+_release_is_due = False
 
 
 def release() -> None:
     """Give back the work arrays that are kept for later calls."""
+    global _release_is_due
+    _release_is_due = False
     _idle.clear()
+
+
+def _release_soon() -> None:
+    """A busy process loses its arrays too, but makes them again in a small part of the wait."""
+    global _release_is_due
+    _release_is_due = True
+    timer = threading.Timer(_KEPT_SECONDS, release)
+    timer.daemon = True
+    with contextlib.suppress(RuntimeError):  # no thread starts while Python exits
+        timer.start()
+
+
+if hasattr(os, "register_at_fork"):  # a child does not have its parent's timer
+    os.register_at_fork(after_in_child=release)
 
 
 def _aligned(raw: NDArray) -> NDArray:
@@ -49,6 +71,8 @@ class Scratch:
     def __exit__(self, *exception: object) -> None:
         if self._bytes <= _KEPT_BYTES:
             _idle.append(self)
+            if self._bytes > _TRIFLING_BYTES and not _release_is_due:
+                _release_soon()
 
     def array(
         self, name: Hashable, shape: tuple[int, ...], dtype: DTypeLike = np.float64
