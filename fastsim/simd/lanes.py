@@ -35,11 +35,12 @@ LANE_BYTES = 4 * _REGISTER_BYTES
 LANES = LANE_BYTES // 8
 """How many float64 values one `Lanes` holds. It holds twice as many float32."""
 PANEL_LANES, REGISTER_LANES = PANEL_BYTES // 8, _REGISTER_BYTES // 8
+_MOST_LANES = 64  # of float32, in the widest registers
 
 
 def whole_lanes(count: int) -> int:
-    """`count` rounded up to fill lanes of either precision."""
-    return count + -count % (2 * LANES)
+    """`count` rounded up to fill lanes of either precision, on this machine or a Dask worker."""
+    return count + -count % _MOST_LANES
 
 
 class Lanes(types.Type):
