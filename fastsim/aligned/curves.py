@@ -8,17 +8,11 @@ from numpy.typing import NDArray
 
 from ..data.gaps import has_gaps
 from ..runtime.scratch import Scratch
-from ..simd import fft, scaling, sliding
+from ..simd import fft, moments, scaling, sliding
 from ..simd.lanes import LANES, whole_lanes
 from . import energy, pearson
 from .pair import Fill, Pair
 from .stencil import Stencil
-
-_SAFE_EXPONENT = 200  # levels within 2^±200 leave room for products, also of much quieter samples
-
-
-def _is_moderate(sum_of_squares: float) -> bool:
-    return 4.0**-_SAFE_EXPONENT < sum_of_squares < 4.0**_SAFE_EXPONENT
 
 
 def _typical(rows: NDArray) -> float:
@@ -26,16 +20,6 @@ def _typical(rows: NDArray) -> float:
     sizes = np.abs(rows[:, :: rows.shape[1] // 9 + 1]).tolist()
     by_row = [sorted(size for size in row if 0 < size < math.inf) for row in sizes]
     return max((row[(len(row) - 1) // 2] for row in by_row if row), default=0) or scaling.peak(rows)
-
-
-def _in_range(size: Callable[[NDArray], float], *signals: NDArray) -> tuple[list[NDArray], int]:
-    """The signals over one power of two that keeps their products in range, and its exponent."""
-    level = max(map(size, signals))
-    exponent = math.frexp(level)[1] if level else -2000
-    if not level or abs(exponent) < _SAFE_EXPONENT:
-        return list(signals), 0 if level else exponent
-    with np.errstate(over="ignore"):
-        return [np.ldexp(each, -exponent) for each in signals], exponent
 
 
 def _padded(scratch: Scratch, name: str, rows: int, length: int) -> NDArray:
@@ -48,7 +32,7 @@ def _window_sums(terms: NDArray, window: int, count: int, scratch: Scratch) -> N
     sums = scratch.array("sums", (len(terms) + 1, whole_lanes(count)))
     for row in range(0, len(terms), 2):
         pair = terms[row], terms[min(row + 1, len(terms) - 1)]
-        sliding.window_sums(sliding.values)(*pair, window, *sums[row : row + 2], sliding.NO_PIVOTS)
+        sliding.value_sums(*pair, window, *sums[row : row + 2], sliding.NO_PIVOTS)
     return sums[:-1, :count]
 
 
@@ -76,6 +60,7 @@ class EnergyRatio:
     """A similarity that is a ratio of sums of terms, each of which is a product of two samples."""
 
     sums: int
+    """How many sums the ratio is made of."""
 
     def __init__(self, stencil: Stencil) -> None:
         self.stencil = stencil
@@ -94,12 +79,12 @@ class EnergyRatio:
     def _terms(
         self, x: NDArray, y: NDArray, size: Callable[[NDArray], float], scratch: Scratch
     ) -> tuple[NDArray, int]:
-        """Padded rows of terms, and the exponent of the power of two that they were divided by."""
-        (x, y), exponent = _in_range(size, x, y)
+        """Padded rows of terms, and the exponent that put the signals in range."""
+        (x, y), exponent = scaling.in_range(max(size(x), size(y)), x, y)
         length = x.shape[1] - self.stencil.reach
         terms = _padded(scratch, "terms", 3, length)
         self.fill_terms(x, y, terms[:, :length])
-        return terms[: self.sums], 2 * exponent
+        return terms[: self.sums], exponent
 
     def curve(self, pair: Pair, window: int) -> NDArray:
         def fill(x: NDArray, y: NDArray, scratch: Scratch, out: NDArray) -> None:
@@ -120,13 +105,14 @@ class EnergyRatio:
         totals, counts, exponents = zip(*pair.partials(summarise, self.stencil.reach), strict=True)
         if not any(counts):
             return math.nan
-        scaled = np.ldexp(totals, np.subtract(exponents, max(exponents))[:, None])
         out = np.empty(1)
-        self.ratios(scaled.sum(axis=0)[:, None], out)
+        self.ratios(scaling.total_of_squares(totals, exponents)[:, None], out)
         return float(out[0])
 
 
 class AlignedSimilB(EnergyRatio):
+    """√2·Σ Ψ(x, y) / Σ √(Ψ(x, x)² + Ψ(y, y)²)."""
+
     sums = 2
 
     def fill_terms(self, x: NDArray, y: NDArray, terms: NDArray) -> None:
@@ -139,6 +125,8 @@ class AlignedSimilB(EnergyRatio):
 
 
 class AlignedKernel(EnergyRatio):
+    """√2·Σ x′y′ / √((Σ x′²)² + (Σ y′²)²), where x′ and y′ are slopes."""
+
     sums = 3
 
     def fill_terms(self, x: NDArray, y: NDArray, terms: NDArray) -> None:
@@ -146,7 +134,7 @@ class AlignedKernel(EnergyRatio):
 
     def clean_sums(self, x: NDArray, y: NDArray) -> Sequence[float] | None:
         sums = energy.slope_sums(x, y, self.stencil.spacing)
-        return sums if _is_moderate(sums[1] + sums[2]) else None
+        return sums if scaling.is_moderate(sums[1] + sums[2]) else None
 
     def ratios(self, sums: NDArray, out: NDArray) -> None:
         energy.kernel_ratios(*sums, out)
@@ -158,58 +146,44 @@ def correlation_curve(pair: Pair, window: int) -> NDArray:
         u, v = _padded(scratch, "terms", 2, x.shape[1])
         out[...] = 0.0
         for row in range(len(x)):
-            for padded, signal in (u, x), (v, y):
-                padded[: x.shape[1]] = _in_range(_typical, signal[row : row + 1])[0][0]
-            for index, signals in enumerate(((u, u), (v, v), (u, v))):
-                sliding.window_sums(sliding.deviations)(
-                    *signals, window, *sums[2 * index : 2 * index + 2], sliding.NO_PIVOTS
+            for padded, signal in (u, x[row : row + 1]), (v, y[row : row + 1]):
+                [padded[: x.shape[1]]], _ = scaling.in_range(_typical(signal), signal[0])
+            for signals, first in ((u, u), 0), ((v, v), 2), ((u, v), 4):
+                sliding.deviation_sums(
+                    *signals, window, *sums[first : first + 2], sliding.NO_PIVOTS
                 )
             pearson.add_correlations(sums, window, 1 / len(x), out)
 
     return _curve(pair, fill, 0, 0, window)
 
 
+def _channel_moments(x: NDArray, y: NDArray, out: NDArray) -> None:
+    pearson.shared_moments(x, y, out)
+    xx, yy = out[moments.SCATTER, 0], out[moments.SCATTER + 1, 1]
+    if not (scaling.is_moderate(xx) and scaling.is_moderate(yy)):
+        ([x], x_exponent), ([y], y_exponent) = (
+            scaling.in_range(scaling.peak(each[None]), each) for each in (x, y)
+        )
+        pearson.shared_moments(x, y, out)
+        out[moments.EXPONENT] = x_exponent, y_exponent
+
+
 def overall_correlation(pair: Pair) -> float:
     def summarise(x: NDArray, y: NDArray, scratch: Scratch) -> NDArray:
-        if len(x) > 1 and (has_gaps(x) or has_gaps(y)):
+        if len(x) > 1 and (has_gaps(x) or has_gaps(y)):  # a gap in one channel is one in all
             x = np.where((np.isfinite(x) & np.isfinite(y)).all(axis=0), x, np.nan)
-        summary = np.empty((len(x), 10))
+        by_channel = np.zeros((len(x), moments.SCATTER + 2, 2))
         for row in range(len(x)):
-            *_, xx, yy, _ = moments = pearson.shared_moments(x[row], y[row])
-            if _is_moderate(xx) and _is_moderate(yy):
-                summary[row] = *moments, 0, 0
-                continue
-            ([u], x_exponent), ([v], y_exponent) = (
-                _in_range(scaling.peak, s[row : row + 1]) for s in (x, y)
-            )
-            summary[row] = *pearson.shared_moments(u[0], v[0]), x_exponent, y_exponent
-        return summary
+            _channel_moments(x[row], y[row], by_channel[row])
+        return by_channel
 
-    by_channel = np.array(pair.partials(summarise, 0)).transpose(1, 0, 2)
-    ratios = [
-        _merged_correlation(*tiles[tiles[:, 0] > 0].T) for tiles in by_channel if tiles[:, 0].any()
-    ]
-    return sum(ratios) / len(ratios) if ratios else math.nan
-
-
-def _merged_correlation(counts: NDArray, *columns: NDArray) -> float:
-    """Pool the tiles' `shared_moments`, each of which is in its own power of two."""
-    x_first, x_shift, y_first, y_shift, xx, yy, xy, x_exponent, y_exponent = columns
-
-    def gains_and_steps(
-        first: NDArray, shift: NDArray, exponent: NDArray
-    ) -> tuple[NDArray, NDArray]:
-        gains = np.exp2(exponent - exponent.max())
-        means = (first * gains - first[0] * gains[0]) + shift * gains
-        return gains, means - counts @ means / counts.sum()
-
-    x_gain, x_step = gains_and_steps(x_first, x_shift, x_exponent)
-    y_gain, y_step = gains_and_steps(y_first, y_shift, y_exponent)
-    return pearson.correlation(
-        xy @ (x_gain * y_gain) + counts @ (x_step * y_step),
-        xx @ x_gain**2 + counts @ x_step**2,
-        yy @ y_gain**2 + counts @ y_step**2,
-    )
+    ratios = []
+    for tiles in zip(*pair.partials(summarise, 0), strict=True):
+        if (total := moments.pooled(tiles)) is None:
+            return math.nan
+        (xx, xy), (_, yy) = total[moments.SCATTER :]
+        ratios.append(pearson.correlation(xy, xx, yy))
+    return sum(ratios) / len(ratios)
 
 
 def analytic_signal(rows: NDArray) -> NDArray:

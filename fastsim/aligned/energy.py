@@ -30,7 +30,7 @@ def cross_energy(
             if symmetric:
                 middle = _psi_at(u, v, i + spacing, spacing)
                 value = 0.25 * (value + _psi_at(u, v, i + 2 * spacing, spacing)) + 0.5 * middle
-            value = value * factor + value * 0.0
+            value = value * factor + value * 0.0  # the last term turns ±inf into NaN
             out[i] = value if row == 0 else out[i] + value
 
 
@@ -51,7 +51,7 @@ def slope_products(
         u_later, v_later = u[2 * spacing :], v[2 * spacing :]
         for i in range(len(xy)):
             a, b = u_later[i] - u[i], v_later[i] - v[i]
-            product = a * b + (a + b) * 0.0
+            product = a * b + (a + b) * 0.0  # the last term turns ±inf into NaN
             if row:
                 xy[i], xx[i], yy[i] = xy[i] + product, xx[i] + a * a, yy[i] + b * b
             else:

@@ -5,15 +5,16 @@ from numpy.typing import NDArray
 
 from ..runtime.compiler import inline, kernel
 from ..simd.lanes import absolute, add, sqrt, where
+from ..simd.moments import COUNT, ORIGIN, SCATTER, SHIFT
 
-_NEAR = 16  # variances
+_NEAR = 16  # an origin whose squared distance from the mean is this many variances costs 4 bits
 
 
 @kernel
 def correlation(xy: float, xx: float, yy: float) -> float:
     ratio = xy / (sqrt(xx) * sqrt(yy))
     ratio = where(ratio > 1.0, 1.0, where(ratio < -1.0, -1.0, ratio))
-    flat = where(xx + yy == 0.0, 1.0, 0.0) + (xx + yy) * 0.0
+    flat = where(xx + yy == 0.0, 1.0, 0.0) + (xx + yy) * 0.0  # the last term keeps a gap's NaN
     return where((xx == 0.0) | (yy == 0.0), flat, ratio)
 
 
@@ -33,9 +34,8 @@ def _are_shared(a: float, b: float) -> bool:
 
 
 @kernel
-def shared_moments(x: NDArray, y: NDArray) -> tuple[float, ...]:
-    """Over the times that neither signal lacks: their count; for x and then y, one sample and the
-    mean less that sample; and the centred Σx², Σy² and Σxy."""
+def shared_moments(x: NDArray, y: NDArray, out: NDArray) -> None:
+    """The moments of x and y, as `simd.moments` lays them out, over the times that both have."""
     x_first = y_first = x_shift = y_shift = count = xx = yy = xy = 0.0
     for i in range(len(x)):
         if _are_shared(x[i], y[i]):
@@ -55,4 +55,11 @@ def shared_moments(x: NDArray, y: NDArray) -> tuple[float, ...]:
         # Only a first sample far from the mean, such as a spike, makes those cancel.
         if x_step * x_sum <= _NEAR * xx and y_step * y_sum <= _NEAR * yy:
             break
-    return count, x_first, x_shift, y_first, y_shift, xx, yy, xy
+    out[COUNT, 0] = out[COUNT, 1] = count
+    out[ORIGIN, 0], out[ORIGIN, 1], out[SHIFT, 0], out[SHIFT, 1] = (
+        x_first,
+        y_first,
+        x_shift,
+        y_shift,
+    )
+    out[SCATTER, 0], out[SCATTER, 1], out[SCATTER + 1, 0], out[SCATTER + 1, 1] = xx, xy, xy, yy

@@ -214,11 +214,9 @@ def correlation(
     """
     pair = Pair(Series(x, "x"), Series(y, "y"), Pool(workers, progress))
     width = _settings(x, y, window=window)["window"]
-    return (
-        aligned.overall_correlation(pair)
-        if width is None
-        else aligned.correlation_curve(pair, width)
-    )
+    if width is None:
+        return aligned.overall_correlation(pair)
+    return aligned.correlation_curve(pair, width)
 
 
 def _given(y: ArrayLike | None) -> ArrayLike:

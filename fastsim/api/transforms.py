@@ -1,6 +1,5 @@
 """Orthonormal transforms, which keep Euclidean distances and put most of them in few values."""
 
-from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -14,47 +13,7 @@ from ..data.series import refuse_time_first
 from ..runtime import tiling
 from ..runtime.pool import Pool, spans
 from ..runtime.scratch import Scratch
-from ..simd import fft, fourier, wavelets
-
-_FILTER_ERROR = 1e-9  # PyWavelets tabulates the symlets to about 1e-11, and dmey to only 1e-3
-
-
-def _dft(rows: NDArray, out: NDArray, scratch: Scratch) -> None:
-    (count, length), levels = rows.shape, np.empty(len(rows))
-    fourier.take_levels(rows, levels)
-    spectra = scratch.array("spectra", (count, length // 2 + 1), np.complex128)
-    parts = fft.forward(rows, spectra).view(np.float64)
-    precision: type = out.dtype.type
-    fourier.coefficients(precision)(parts, levels, length, out)
-
-
-def _dwt(name: str) -> Callable[[NDArray, NDArray, Scratch], None]:
-    """The full decomposition by the wavelet `name`, for rows whose length is a power of two."""
-    import pywt
-
-    if not isinstance(name, str):
-        raise TypeError(f"wavelet must be a name, such as 'db4', not {name!r:.60}.")
-    valid = "Use haar or one of the db, sym and coif families, such as 'db4'."
-    if name not in pywt.wavelist(kind="discrete"):
-        raise ValueError(f"wavelet={name!r:.60} is not a discrete wavelet. {valid}")
-    wavelet = pywt.Wavelet(name)
-    taps = wavelet.dec_lo
-    overlaps = np.correlate(taps, taps, "full")[len(taps) - 1 :: 2]
-    overlaps[0] -= 1
-    if not wavelet.orthogonal or np.abs(overlaps).max() > _FILTER_ERROR:
-        raise ValueError(
-            f"wavelet={name!r} is not from an exactly orthogonal family, so it may change "
-            f"distances. {valid}"
-        )
-
-    low, high = np.array([wavelet.dec_lo[::-1], wavelet.dec_hi[::-1]])
-
-    def decompose(rows: NDArray, out: NDArray, scratch: Scratch) -> None:
-        work = scratch.array("halves", (2, (rows.shape[1] + len(low)) // 2))
-        wavelets.decompose(rows, low, high, work)
-        out[...] = rows[:, : out.shape[1]]
-
-    return decompose
+from ..simd import fourier, wavelets
 
 
 def _refuse_gaps(rows: NDArray, first_row: int, shape: tuple[int, ...]) -> None:
@@ -111,7 +70,7 @@ def transform(
     is_dft = checks.choice("kind", kind, ("dft", "dwt")) == "dft"
     if is_dft and not (isinstance(wavelet, str) and wavelet == "haar"):
         raise ValueError(f"wavelet={wavelet!r:.60} has no use in a DFT. Pass kind='dwt' with it.")
-    apply = _dft if is_dft else _dwt(wavelet)
+    apply = fourier.coefficients if is_dft else wavelets.decomposition(wavelet)
     data, is_time_last = unwrap_cases(X, "X")
     data = as_numbers(data, "X")
     if data.ndim == 3 and not is_time_last:

@@ -84,7 +84,7 @@ def shared_energies(x: NDArray, y: NDArray, lags: NDArray, out: NDArray) -> None
         for part in range(x.shape[1]):
             left, right = x[pair, part, first:], y[pair, part, first + lags[pair] :]
             for i in range(min(len(left), len(right))):
-                shared = left[i] * right[i] == left[i] * right[i]
+                shared = left[i] * right[i] == left[i] * right[i]  # false for NaN
                 xx = add(xx, where(shared, left[i] * left[i], 0.0))
                 yy = add(yy, where(shared, right[i] * right[i], 0.0))
         out[pair, 0], out[pair, 1] = xx, yy

@@ -24,6 +24,8 @@ _LEAST_BLOCK, _CACHED_BLOCK = 256, 8192
 
 
 class _Plan:
+    """The size of the blocks for a range of lags, and the steps that correlate them."""
+
     def __init__(self, lengths: tuple[int, int], is_complex: bool, lag_range: LagRange) -> None:
         self.lag_range = lag_range
         self.dtype: type = np.complex128 if is_complex else np.float64

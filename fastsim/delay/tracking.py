@@ -79,6 +79,7 @@ def _anchor_lag(x: Series, y: Series, window: int, options: Options, pool: Pool)
 
 
 def _deviation(misses: NDArray) -> float:
+    """The standard deviation that the median absolute deviation implies for normal errors."""
     return 1.4826 * float(np.median(np.abs(misses - np.median(misses)))) + 1e-9
 
 

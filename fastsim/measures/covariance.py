@@ -12,6 +12,7 @@ from ..runtime.compiler import kernel
 from ..simd import scaling
 from ..simd.eigen import decomposed
 from ..simd.lanes import add
+from ..simd.vectors import as_vectors
 from .base import Layout
 from .matrix_norms import MatrixNorm
 
@@ -20,7 +21,7 @@ _FEW_CHANNELS = 16  # with more, BLAS is quicker than our loop
 
 @kernel
 def _row_products(cases: NDArray, divisor: float, out: NDArray) -> None:
-    """Each case times its transpose, over `divisor`."""
+    """Each case times its transpose, over `divisor`. It sums in runs that stay in the cache."""
     zero, depth, length = np.uint64(0), np.uint64(512), np.uint64(cases.shape[2])
     for case in range(np.uint64(len(cases))):
         for first in range(zero, length, depth):
@@ -35,7 +36,10 @@ def _row_products(cases: NDArray, divisor: float, out: NDArray) -> None:
 
 
 class Covariance(MatrixNorm):
+    """A norm of the difference of two series' covariance matrices."""
+
     scale_free = False
+    """Whether scaling a series leaves its features as they are."""
 
     def __init__(self, layout: Layout, normalize: bool, ord: Any = "fro") -> None:
         super().__init__(layout, normalize, ord)
@@ -68,6 +72,8 @@ class Covariance(MatrixNorm):
 
 
 class Eigenvectors(Covariance):
+    """A norm of the difference of their eigenvectors, each with the sign that brings it nearer."""
+
     scale_free = True
 
     def __init__(self, layout: Layout, normalize: bool, ord: Any = "fro") -> None:
@@ -100,11 +106,11 @@ class Eros(Eigenvectors):
         self.column_weights, self.unfitted = np.sqrt(weights / weights.sum()), None
 
     def fit(self, batches: Iterator[NDArray]) -> None:
-        total, unit = np.zeros(self.layout.channels), 0.0
-        plain = Covariance(self.layout, False)
+        """The weights are the eigenvalues of each rank, summed over the series."""
+        plain, sums, exponents = Covariance(self.layout, False), [], []
         for batch in map(self.normalized, batches):
-            if (peak := float(np.abs(batch).max())) > unit:
-                total, unit = total * (unit / peak) ** 2, peak
-            covariances = plain.covariances(batch / (unit or 1))
-            total += decomposed(covariances, with_vectors=False)[0].sum(axis=0)
-        self._set_weights(total)
+            [batch], exponent = scaling.in_range(scaling.peak(as_vectors(batch)), batch)
+            sums.append(decomposed(plain.covariances(batch), with_vectors=False)[0].sum(axis=0))
+            exponents.append(exponent)
+        equal = np.ones(self.layout.channels)
+        self._set_weights(scaling.total_of_squares(sums, exponents) if sums else equal)

@@ -2,6 +2,11 @@
 
 Each measure is one function from `Sums` to its squared distance and that value's error. It is
 written in the squared difference, which is exact for near twins where the plain products cancel.
+
+The errors are of first order, in terms of E, the error of `apart`. The fast paths sum about a
+centre, so E is at least rounding·R, with R the two sums of squares about that centre. With
+S = ‖x‖ + ‖y‖, `gap` is at most √(2R)·S and errs by at most 2·rounding·√R·S. So its size times its
+error is under 3·E·S², and gap² / S² errs by at most 6E.
 """
 
 from typing import NamedTuple
@@ -35,19 +40,26 @@ def euclidean(sums: Sums, params: Parameters) -> Estimate:
 
 @inline
 def cosine(sums: Sums, params: Parameters) -> Estimate:
+    """1 − cos, in whichever of two forms errs less.
+
+    (apart − gap² / S²) / 2‖x‖‖y‖ is accurate on a shared offset, and its numerator errs by 7E.
+    1 − xy / ‖x‖‖y‖ is accurate when the scales differ.
+    """
     x_norm, y_norm = sqrt(sums.xx), sqrt(sums.yy)
     inverse = where(minimum(sums.xx, sums.yy) > TINY, 1.0 / (x_norm * y_norm), np.nan)
-    # The first form is accurate on a shared offset, the second when the scales differ.
     stretch = sums.gap / (x_norm + y_norm)
     near, near_error = 0.5 * (sums.apart - stretch * stretch) * inverse, 4.0 * sums.error * inverse
     far = 1.0 - sums.xy * inverse
-    far_error = sums.xy_error * inverse + sums.rounding + sums.error * 0.0
+    far_error = sums.xy_error * inverse + sums.rounding + sums.error * 0.0  # NaN if E is unknown
     return where(near_error < far_error, near, far), minimum(near_error, far_error)
 
 
 @inline
 def similb_kernel(sums: Sums, params: Parameters) -> Estimate:
-    """2 − 2K of two differenced series."""
+    """2 − 2K of two differenced series: 2·(excess + apart) / norm.
+
+    `excess` is gap² over at least S², so it errs by 6E, and the whole by 14E / norm.
+    """
     norm = np.sqrt(2.0) * hypot(sums.xx, sums.yy)
     excess = sums.gap * (sums.gap / (norm + sums.xx + sums.yy))  # norm − xx − yy
     inverse = 1.0 / norm
@@ -67,7 +79,11 @@ def _kernel_arguments(sums: Sums, gamma: float, coef0: float) -> tuple[Value, ..
 
 @inline
 def polynomial(sums: Sums, params: Parameters) -> Estimate:
-    """uᵈ + vᵈ − 2wᵈ, built up by degree from the differences."""
+    """uᵈ + vᵈ − 2wᵈ, built up by degree from the differences.
+
+    With L the largest argument, it is about d·Lᵈ⁻¹·γ·apart + d²·Lᵈ⁻²·γ²·gap² / 4. Since γ·S² is at
+    most 4L, that errs by (d + 6d²)·Lᵈ⁻¹·γ·E.
+    """
     gamma, coef0, degree = params
     u, v, w, u_step, v_step = _kernel_arguments(sums, gamma, coef0)
     largest_argument = gamma * maximum(sums.xx, sums.yy) + abs(coef0)
@@ -84,6 +100,14 @@ def polynomial(sums: Sums, params: Parameters) -> Estimate:
 
 @inline
 def sigmoid(sums: Sums, params: Parameters) -> Estimate:
+    """tanh u + tanh v − 2·tanh w.
+
+    For near arguments, tanh u − tanh w is tanh(u − w)·(1 − tanh u·tanh w), which does not cancel.
+    The error is then as for `polynomial`, with tanh's slope for the first derivative and twice
+    that for the second: (1 + 12·γ·xy)·γ·E·slope. For far ones, it is each argument's error times
+    its slope, with room for that slope to change. The rounding of tanh itself is left out, since
+    the definition has it too.
+    """
     gamma, coef0, _ = params
     u, v, w, u_step, v_step = _kernel_arguments(sums, gamma, coef0)
     tu, tv, tw = tanh(u), tanh(v), tanh(w)
@@ -95,7 +119,8 @@ def sigmoid(sums: Sums, params: Parameters) -> Estimate:
     v_slope, w_slope = 1.0 - tv * tv, 1.0 - tw * tw
     near_error = 8.0 * gamma * sums.error * (1.0 + absolute(w - coef0)) * (v_slope + w_slope)
     v_error, w_error = gamma * (sums.rounding * sums.yy + sums.error), gamma * sums.xy_error
-    far_error = 4.0 * (v_error * v_slope + w_error * w_slope)
+    u_error = gamma * sums.rounding * sums.xx
+    far_error = 4.0 * (u_error * (1.0 - tu * tu) + v_error * v_slope + w_error * w_slope)
     # A slope read at a value that is far off says nothing.
     usable = (w_error < 0.01 * (1.0 + absolute(w))) & (v_error < 0.01 * (1.0 + absolute(v)))
     error = where(usable, where(is_near, near_error, far_error), np.nan)

@@ -37,10 +37,9 @@ def _direct_sums(x: NDArray, y: NDArray, gain: float) -> tuple[float, ...]:
 @functools.cache
 def _product_pairs(formula: Kernel) -> Kernel:
     """A kernel for the distance from `left[i]` to `right[j]`, for each listed i and j."""
-    bounded = formula in (
-        formulas.similb_kernel,
-        formulas.sigmoid,
-    )  # so that sums out of range have an answer
+    # Sums out of range are taken again at another scale. A bounded kernel has an answer even if
+    # they overflow. One that is linear near 0 has a distance in proportion to minute samples.
+    bounded = formula in (formulas.similb_kernel, formulas.sigmoid)
     linear_near_zero = formula in (formulas.polynomial, formulas.sigmoid)
 
     def pairs(
@@ -100,6 +99,8 @@ class KernelDistance(BoundMeasure):
 
 
 class Polynomial(KernelDistance):
+    """K = (gamma·⟨x, y⟩ + coef0) ** degree."""
+
     formula = staticmethod(formulas.polynomial)
 
     def __init__(
@@ -127,6 +128,8 @@ class Polynomial(KernelDistance):
 
 
 class Sigmoid(KernelDistance):
+    """K = tanh(gamma·⟨x, y⟩ + coef0)."""
+
     formula = staticmethod(formulas.sigmoid)
 
     def __init__(
@@ -142,6 +145,8 @@ class Sigmoid(KernelDistance):
 
 
 class SimilBKernel(KernelDistance):
+    """K = √2·⟨x, y⟩ / √(‖x‖⁴ + ‖y‖⁴) of the slopes, which are differences over `lag` samples."""
+
     formula = staticmethod(formulas.similb_kernel)
 
     def __init__(self, layout: Layout, normalize: bool, spacing: int = 1) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import checks
 from ..data.numbers import as_numbers
 from ..runtime.compiler import kernel
-from ..simd import scaling
+from ..simd import moments, scaling
 from ..simd.vectors import Panels, as_vectors
 from .base import BoundMeasure, Layout
 from .norms import norm_of_pairs
@@ -18,8 +18,8 @@ from .norms import norm_of_pairs
 MOST_VALUES = 8192
 """In a series, since factoring the covariance takes their number cubed."""
 _BATCH_VALUES = 1 << 15
-_LEAST_BATCH = 256
-_ROUNDING = 1e-13
+_LEAST_BATCH = 256  # pairs, to repay reading the whitening matrix
+_ROUNDING = 1e-13  # of a deviation, relative to the largest in its channel
 
 
 @kernel
@@ -31,6 +31,8 @@ def _subtract_pairs(left: NDArray, i: NDArray, right: NDArray, j: NDArray, out: 
 
 
 class Mahalanobis(BoundMeasure):
+    """‖W·(x − y)‖, where the whitening W is the inverse of the covariance's Cholesky factor."""
+
     def __init__(
         self, layout: Layout, normalize: bool, cov: ArrayLike | None = None, shrinkage: float = 0
     ) -> None:
@@ -45,7 +47,7 @@ class Mahalanobis(BoundMeasure):
             raise ValueError(f"shrinkage must lie between 0 and 1, not {shrinkage}.")
         self.unfitted = "cov" if cov is None else None
         if cov is not None:
-            self._factor(self._checked(cov), 1.0)
+            self._factor(self._checked(cov), 0)
 
     def _checked(self, cov: ArrayLike) -> NDArray:
         matrix, size = np.atleast_2d(as_numbers(cov, "cov")), self.layout.size
@@ -59,16 +61,23 @@ class Mahalanobis(BoundMeasure):
         return matrix
 
     def fit(self, batches: Iterator[NDArray]) -> None:
-        cov, unit = _covariance(map(self.normalized, batches), self.layout.size)
+        total = moments.pooled(_moments(as_vectors(self.normalized(batch))) for batch in batches)
+        count = 0 if total is None else int(total[moments.COUNT, 0])
+        if total is None or count < 2:
+            raise ValueError(
+                f"The covariance of {count} gap-free series is singular at any shrinkage=. "
+                "Pass cov=."
+            )
+        cov = total[moments.SCATTER :] / (count - 1)
         # A channel's samples share a unit, so one that varies far less than others is constant
         # but for rounding, as is the first coefficient of a normalised series' transform.
         variances = np.diag(cov).reshape(self.layout.rows, -1)
         varies = (variances > _ROUNDING**2 * variances.max(axis=1, keepdims=True)).ravel()
         cov[~varies] = cov[:, ~varies] = 0
-        self._factor(cov, unit)
+        self._factor(cov, int(total[moments.EXPONENT, 0]))
 
-    def _factor(self, cov: NDArray, unit: float) -> None:
-        """Set the whitening for a covariance of `cov` times `unit` squared."""
+    def _factor(self, cov: NDArray, exponent: int) -> None:
+        """Set the whitening from the covariance of the series over 2 ** `exponent`."""
         from scipy.linalg import lapack
 
         if self._shrinkage:
@@ -81,12 +90,12 @@ class Mahalanobis(BoundMeasure):
         # LAPACK takes the transpose with no copy, and its upper factor is our lower one.
         factor, failed = lapack.dpotrf(correlations.T, overwrite_a=True)
         if failed or not lapack.dpocon(factor, norm)[0] > 16 * np.finfo(float).eps:
-            why = " Normalised series always need shrinkage." * self.normalize
+            why = " Normalised series always need shrinkage." if self.normalize else ""
             raise ValueError(
                 "The covariance matrix is singular, or not positive. Pass another as cov=, or mend "
                 f"it with a larger shrinkage=, such as 0.1; it is {self._shrinkage:g}.{why}"
             )
-        whitening = lapack.dtrtri(factor, overwrite_c=True)[0].T * gains / unit
+        whitening = lapack.dtrtri(factor, overwrite_c=True)[0].T * np.ldexp(gains, -exponent)
         self._whitening, self.unfitted = np.ascontiguousarray(whitening), None
 
     @functools.cached_property
@@ -123,24 +132,11 @@ class Mahalanobis(BoundMeasure):
         return keys
 
 
-def _covariance(batches: Iterator[NDArray], size: int) -> tuple[NDArray, float]:
-    """The sample covariance in a unit that keeps it in range, and that unit."""
-    count, unit, mean, scatter = 0, 0.0, np.zeros(size), np.zeros((size, size))
-    origin: Any = None
-    for batch in batches:
-        vectors = batch.reshape(len(batch), size)
-        if origin is None:
-            origin = vectors[0].copy()
-        if (peak := scaling.peak(vectors) or 1e-300) > unit:
-            mean, scatter, unit = mean * (unit / peak), scatter * (unit / peak) ** 2, peak
-        vectors = (vectors - origin) / unit
-        step = (centre := vectors.mean(axis=0)) - mean
-        vectors -= centre
-        share = len(vectors) / (count + len(vectors))
-        scatter += vectors.T @ vectors + count * share * np.outer(step, step)
-        count, mean = count + len(vectors), mean + share * step
-    if count < 2:
-        raise ValueError(
-            f"The covariance of {count} gap-free series is singular at any shrinkage=. Pass cov=."
-        )
-    return scatter / (count - 1), unit
+def _moments(vectors: NDArray) -> NDArray:
+    [vectors], exponent = scaling.in_range(scaling.peak(vectors), vectors)
+    count, size = vectors.shape
+    part, centred = np.empty((moments.SCATTER + size, size)), vectors - vectors[0]
+    part[moments.COUNT], part[moments.EXPONENT], part[moments.ORIGIN] = count, exponent, vectors[0]
+    centred -= centred.mean(axis=0, out=part[moments.SHIFT])
+    np.matmul(centred.T, centred, out=part[moments.SCATTER :])
+    return part

@@ -8,23 +8,13 @@ from numpy.typing import NDArray
 
 from ..runtime.compiler import kernel
 from ..simd.eigen import decomposed
-from ..simd.lanes import (
-    absolute,
-    add,
-    maximum,
-    sqrt,
-)
+from ..simd.lanes import absolute, add, maximum, sqrt
 from ..simd.special import unit_gain
 from .base import BoundMeasure, Layout
 from .norms import Minkowski, norm_of_pairs
 
 COLUMNS, ROWS, SPECTRAL, FROBENIUS = range(4)
-_KINDS = {
-    1: COLUMNS,
-    2: SPECTRAL,
-    math.inf: ROWS,
-    "fro": FROBENIUS,
-}
+_KINDS = {1: COLUMNS, 2: SPECTRAL, math.inf: ROWS, "fro": FROBENIUS}
 _NO_WEIGHTS = np.empty(0)
 _BATCH_VALUES = 1 << 17
 
@@ -49,16 +39,15 @@ def _difference_norms(
     """
     rows, columns = left.shape[1:]
     for index in range(len(out)):
-        x, y, spare = left[i[index]], right[j[index]], work[rows]
+        x, y, column_sums = left[i[index]], right[j[index]], work[rows]
         for column in range(len(column_weights)):
             agreement = 0.0
             for row in range(rows):
                 agreement += x[row, column] * y[row, column]
             sign = -1.0 if agreement < 0.0 else 1.0
             for row in range(rows):
-                work[row, column] = column_weights[column] * (
-                    x[row, column] - sign * y[row, column]
-                )
+                step = x[row, column] - sign * y[row, column]
+                work[row, column] = column_weights[column] * step
         peak = result = 0.0
         for row in range(rows):
             if not len(column_weights):
@@ -68,12 +57,12 @@ def _difference_norms(
             for n in range(columns):
                 size = absolute(work[row, n])
                 peak, total = maximum(peak, size), add(total, size)
-                spare[n] = spare[n] + size if row else size
+                column_sums[n] = column_sums[n] + size if row else size
             result = max(result, total)
         if kind == COLUMNS:
             result = 0.0
             for n in range(columns):
-                result = maximum(result, spare[n])
+                result = maximum(result, column_sums[n])
         elif kind != ROWS:
             gain, squares = unit_gain(peak), 0.0
             for row in range(rows):
@@ -89,11 +78,8 @@ def _difference_norms(
 
 
 def _kind(order: Any) -> int:
-    if (
-        isinstance(order, bool)
-        or not isinstance(order, str | int | float | np.number)
-        or order not in _KINDS
-    ):
+    is_scalar = isinstance(order, str | int | float | np.number) and not isinstance(order, bool)
+    if not is_scalar or order not in _KINDS:
         raise ValueError(f'ord must be 1, 2, inf or "fro", not {order!r:.40}.')
     return _KINDS[order]
 
@@ -115,24 +101,16 @@ class MatrixNorm(BoundMeasure):
         is_spectral = self.kind == SPECTRAL
         for first in range(0, len(i), batch):
             part = slice(first, first + batch)
-            grams = np.zeros((len(keys[part]) * is_spectral, rows, rows))
-            _difference_norms(
-                left,
-                i[part],
-                right,
-                j[part],
-                self.kind,
-                self.column_weights,
-                work,
-                grams,
-                keys[part],
-            )
+            pairs, out = (left, i[part], right, j[part]), keys[part]
+            grams = np.zeros((len(out) if is_spectral else 0, rows, rows))
+            _difference_norms(*pairs, self.kind, self.column_weights, work, grams, out)
             if is_spectral:
-                keys[part] *= np.sqrt(decomposed(grams, with_vectors=False)[0][:, 0])
+                out *= np.sqrt(decomposed(grams, with_vectors=False)[0][:, 0])
         return keys
 
 
 def matrix(layout: Layout, normalize: bool, ord: Any = "fro") -> BoundMeasure:
+    """The measure for a matrix norm, which is a norm of vectors where it can be."""
     kind = _kind(ord)
     if kind == FROBENIUS or (layout.channels == 1 and kind == SPECTRAL):
         return Minkowski(layout, normalize)

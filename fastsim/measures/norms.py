@@ -27,7 +27,7 @@ def _norm_pairs(norm: Norm) -> Kernel:
             total, unit = 0.0, 1.0
             for n in range(len(x)):
                 total = merge(total, term(x[n] - y[n], p))
-            if not is_sound(total):
+            if not is_sound(total):  # again, over the largest difference, whose every power is 1
                 total = unit = 0.0
                 for n in range(len(x)):
                     unit = maximum(unit, absolute(x[n] - y[n]))

@@ -30,6 +30,7 @@ def _distances(keys: NDArray, gain: float) -> None:
     for i in range(len(keys)):
         scaled = keys[i] * gain
         distance = sqrt(-2.0 * exp_and_less_one(-scaled * scaled)[1])
+        # Where the square would underflow, 2 − 2·exp(−s²) is 2s².
         distance = where(scaled < 1e-100, np.sqrt(2.0) * scaled, distance)
         keys[i] = where(keys[i] < np.inf, distance, np.inf)
 

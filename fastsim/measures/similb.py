@@ -27,14 +27,14 @@ def _similb_pairs(
     energies, copies = work
     for index in range(len(out)):
         x, y = left[i[index]], right[j[index]]
-        for attempt in range(2):
+        for is_rescaled in (False, True):
             cross_energy(x, y, spacing, symmetric, 1.0, energies[0])
             cross_energy(x, x, spacing, symmetric, 1.0, energies[1])
             cross_energy(y, y, spacing, symmetric, 1.0, energies[2])
             combine_energies(energies[1], energies[2])
             numerator = sum_defined(energies[0], energies[1])[0]
             denominator, defined = sum_defined(energies[1], energies[1])
-            if attempt or (is_sound(denominator) and defined == energies.shape[1]):
+            if is_rescaled or (is_sound(denominator) and defined == energies.shape[1]):
                 break
             gain = pair_gain(x, y)
             for row in range(x.shape[0]):
@@ -45,6 +45,8 @@ def _similb_pairs(
 
 
 class SimilB(BoundMeasure):
+    """SimilB can exceed 1 on noise, so the distance has no lower limit."""
+
     least = -math.inf
 
     def __init__(

@@ -2,6 +2,11 @@
 
 Along a diagonal, each pair's sum follows from the last in O(1). The loop bounds the error that
 those updates may have gathered, and sums afresh before that error could change a result.
+
+An update rounds a sum and the change to it, by EPSILON / 2 of each. A plain sum is at most its
+`peak` since it was last fresh. A centred product is at most the product of its windows' norms, the
+largest of which is `norms`. So each row of a block adds EPSILON of that. The fresh sum adds as much
+for each sample, and a few times that allows for the rounding of the changes and of the means.
 """
 
 import functools
@@ -27,22 +32,22 @@ Side = tuple[NDArray, NDArray, NDArray]
 NEAR = 1e-5
 """Normalised scores, 1 − r, below this are computed directly: sums leave them too few digits."""
 _NOISE = 1e-21  # a score that only rounding could improve on
-_TOLERANCE = 5e-10
+_TOLERANCE = 2e-9  # the most error in a normalised score that may be offered
 _BUDGET = 1 << 28  # terms summed afresh in one call, so that Ctrl-C is seen soon
-_CANCELLED = 1e-4  # of the largest plain sum since the last fresh one
+_CANCELLED = 1e-4  # a plain sum below this share of its peak is summed afresh
 
 
 @inline
 def _direct_score(a: NDArray, b: NDArray, i: int, j: int, length: int) -> float:
+    """One normalised pair's score by the definition."""
     total = 0.0
     for row in range(a.shape[1]):
         x, x_pivot, x_shift = a[SAMPLES, row, i:], a[PIVOT, row, i], a[SHIFT, row, i]
         y, y_pivot, y_shift = b[SAMPLES, row, j:], b[PIVOT, row, j], b[SHIFT, row, j]
         x_inverse, y_inverse = a[INVERSE, row, i], b[INVERSE, row, j]
         for n in range(length):
-            step = ((x[n] - x_pivot) - x_shift) * x_inverse - (
-                (y[n] - y_pivot) - y_shift
-            ) * y_inverse
+            x_scaled = ((x[n] - x_pivot) - x_shift) * x_inverse
+            step = x_scaled - ((y[n] - y_pivot) - y_shift) * y_inverse
             total = add(total, step * step)
     return 0.5 * total
 
@@ -51,6 +56,7 @@ def _direct_score(a: NDArray, b: NDArray, i: int, j: int, length: int) -> float:
 def _fresh_sum(
     a: NDArray, b: NDArray, row: int, i: int, j: int, length: int, normalized: bool
 ) -> Value:
+    """The centred products, or if plain the squared distances, of window i with those from j."""
     total, x = fill(b, 0.0), a[SAMPLES, row, i:]
     if normalized:
         pivot, x_total = load(b, (PIVOT, row, j)), 0.0
@@ -80,13 +86,11 @@ def _change(
 
 @inline
 def _offer(side: Side, at: int, score: float, index: int, normalized: bool) -> None:
+    """Keep a neighbour if it is the nearest yet. After a perfect match, look at no other."""
     bars, scores, indices = side
     if score < scores[at]:
-        bars[at], scores[at], indices[at] = (
-            -np.inf if normalized and score <= _NOISE else score,
-            score,
-            index,
-        )
+        scores[at], indices[at] = score, index
+        bars[at] = -np.inf if normalized and score <= _NOISE else score
 
 
 @functools.cache
@@ -112,12 +116,12 @@ def join_block(normalized: bool, one_channel: bool, has_flats: bool) -> Kernel:
         first, last, first_diagonal, last_diagonal = block
         row_bars, column_bars = rows[0], columns[0]
         channels, zero = 1 if one_channel else a.shape[1], fill(b, 0.0)
-        rounding = (last - first + 4 * length + 512) * EPSILON / (4 if normalized else 1)
+        rounding = (last - first + 4 * length + 512) * EPSILON
         budget = _BUDGET // (length * channels) + 2 * LANES
         for diagonal in range(resume[0], last_diagonal, LANES):
             i, stop = resume[1] if diagonal == resume[0] else first, min(last, b_count - diagonal)
             fresh = True
-            sums, peak, reach, slack = zero, zero, 0.0, 0.0
+            sums, peak, norms, slack = zero, zero, 0.0, 0.0
             while i < stop:
                 j, score = i + diagonal, zero
                 at, column = np.uint64(i), j - first - first_diagonal
@@ -135,13 +139,9 @@ def join_block(normalized: bool, one_channel: bool, has_flats: bool) -> Kernel:
                         score += sums
                 if normalized:
                     here = a_windows[NORM, at] * b_windows[NEAR_NORM, np.uint64(j)]
-                    reach = here if fresh else maximum(reach, here)
-                    slack = (
-                        rounding
-                        * reach
-                        * a_windows[TOP_INVERSE, at]
-                        * b_windows[NEAR_INVERSE, np.uint64(j)]
-                    )
+                    norms = here if fresh else maximum(norms, here)
+                    inverse = a_windows[TOP_INVERSE, at]
+                    slack = rounding * norms * inverse * b_windows[NEAR_INVERSE, np.uint64(j)]
                     if has_flats:
                         lowest = score + load(b_windows, (BASE, j)) + (a_windows[BASE, at] - slack)
                     else:
@@ -154,9 +154,8 @@ def join_block(normalized: bool, one_channel: bool, has_flats: bool) -> Kernel:
                     if normalized:
                         sound = slack <= _TOLERANCE
                     else:
-                        sound = every(
-                            (score >= peak * _CANCELLED) & (peak < np.inf) | (lowest >= bars)
-                        )
+                        has_digits = (score >= peak * _CANCELLED) & (peak < np.inf)
+                        sound = every(has_digits | (lowest >= bars))
                     if budget < 0:
                         return diagonal, i
                     if not (sound or fresh):

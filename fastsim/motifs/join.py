@@ -1,5 +1,6 @@
 """Every window's nearest neighbour, by blocks of the distance matrix's diagonals."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -12,10 +13,10 @@ from ..fast.statistics import window_statistics
 from ..runtime import tiling
 from ..runtime.pool import Pool, checkpoint
 from ..runtime.scratch import Scratch
-from ..simd import sliding
 from ..simd.lanes import LANES, whole_lanes
 from ..traverse.tiles import Tile
 from . import diagonals
+from .diagonals import BASE, DEVIATION, INVERSE, NEAR_NORM, NORM, PIVOT, RISE, SHIFT, TOP_INVERSE
 
 _FIRST_ROUND, _LARGEST_ROUND = 8, 512  # blocks
 
@@ -25,6 +26,7 @@ class Windows:
 
     def __init__(self, series: Series, length: int, normalize: bool) -> None:
         self.count, self.length, self._normalize = series.length - length + 1, length, normalize
+        self.series = series
         self._tile = Tile.read(series, 0, self.count + LANES, length - 1, Scratch())
         self.rows, self.usable = self._tile.rows, np.arange(self._tile.span) < self.count
         if (blocked := self._tile.blocked(length)) is not None:
@@ -39,43 +41,38 @@ class Windows:
 
     def prepare(self, exponent: int) -> tuple[NDArray, NDArray]:
         """The planes by channel and the rows by window, of the series over 2 ** `exponent`."""
-        tile, span, length = self._tile, self._tile.span, self.length
         planes = np.zeros((6 if self._normalize else 1, *self.rows.shape))
-        by_window = np.zeros((5, span))
-        tile.rows = np.ldexp(self.rows, -exponent, out=planes[diagonals.SAMPLES])
+        by_window = np.zeros((5, self._tile.span))
+        self._tile.rows = np.ldexp(self.rows, -exponent, out=planes[diagonals.SAMPLES])
         if self._normalize:
-            statistics = window_statistics(tile, length).planes
-            known = ~np.isnan(statistics[sliding.CONDITION]).any(axis=0)
-            self.unknown, self.usable = np.flatnonzero(self.usable & ~known), self.usable & known
-            pivot, shift = statistics[sliding.PIVOT], statistics[sliding.SHIFT]
-            inverse = statistics[sliding.SCALE] / math.sqrt(length) * self.usable
-            planes[[diagonals.PIVOT, diagonals.SHIFT, diagonals.INVERSE], :, :span] = (
-                pivot,
-                shift,
-                inverse,
-            )
-            gone, come = tile.rows[:, : span - 1], tile.rows[:, length:][:, : span - 1]
-            planes[diagonals.RISE, :, 1:span] = (come - gone) / 2
-            planes[diagonals.DEVIATION, :, 1:span] = ((come - pivot[:, 1:]) - shift[:, 1:]) + (
-                (gone - pivot[:, :-1]) - shift[:, :-1]
-            )
-            by_window[diagonals.BASE] = (inverse > 0).sum(axis=0) / 2
-            by_window[diagonals.NORM] = np.nan_to_num(
-                np.sqrt(statistics[sliding.SPREAD]), nan=np.inf
-            ).max(axis=0)
-            # An update mixes each window with the one before its partner.
-            norms = by_window[diagonals.NORM]
-            norms[1:] = np.maximum(norms[1:], norms[:-1])
-            by_window[diagonals.TOP_INVERSE] = inverse.max(axis=0)
-            near = by_window[diagonals.NEAR_NORM :]
-            near[:] = by_window[[diagonals.NORM, diagonals.TOP_INVERSE]]
-            for step in (1 << bit for bit in range(LANES.bit_length() - 1)):
-                near[:, :-step] = np.maximum(near[:, :-step], near[:, step:])
-        by_window[diagonals.BASE, ~self.usable] = np.inf
+            self._fill_statistics(planes[:, :, : self._tile.span], by_window)
+        by_window[BASE, ~self.usable] = np.inf
         return planes, by_window
+
+    def _fill_statistics(self, planes: NDArray, by_window: NDArray) -> None:
+        rows, span = self._tile.rows, self._tile.span
+        pivot, shift, spread, scale, condition = window_statistics(self._tile, self.length).planes
+        known = ~np.isnan(condition).any(axis=0)
+        self.unknown, self.usable = np.flatnonzero(self.usable & ~known), self.usable & known
+        inverse = np.where(self.usable, scale / math.sqrt(self.length), 0)
+        planes[PIVOT], planes[SHIFT], planes[INVERSE] = pivot, shift, inverse
+        gone, come = rows[:, : span - 1], rows[:, self.length :][:, : span - 1]
+        planes[RISE, :, 1:] = (come - gone) / 2
+        planes[DEVIATION, :, 1:] = (come - pivot[:, 1:]) - shift[:, 1:]
+        planes[DEVIATION, :, 1:] += (gone - pivot[:, :-1]) - shift[:, :-1]
+        by_window[BASE], by_window[TOP_INVERSE] = (inverse > 0).sum(axis=0) / 2, inverse.max(axis=0)
+        norms = np.nan_to_num(np.sqrt(spread), nan=np.inf).max(axis=0)
+        # An update mixes each window with the one before its partner.
+        norms[1:] = np.maximum(norms[1:], norms[:-1])
+        by_window[NORM], near = norms, by_window[NEAR_NORM:]
+        near[:] = by_window[[NORM, TOP_INVERSE]]
+        for step in (1 << bit for bit in range(LANES.bit_length() - 1)):
+            near[:, :-step] = np.maximum(near[:, :-step], near[:, step:])
 
 
 class Nearest(NamedTuple):
+    """The best neighbours so far, as a `diagonals.Side`."""
+
     bars: NDArray
     scores: NDArray
     indices: NDArray
@@ -115,9 +112,7 @@ def _triangle(
 ) -> None:
     """Offer each pair whose window of b lies `first_diagonal` or more later to both windows."""
     normalize, channels = len(series[0]) > 1, series[0].shape[1]
-    has_flats = normalize and any(
-        (each[diagonals.BASE] < channels / 2).any() for each in series[1::2]
-    )
+    has_flats = normalize and any((each[BASE] < channels / 2).any() for each in series[1::2])
     kernel = diagonals.join_block(normalize, channels == 1, has_flats)
     blocks, size = _blocks(*counts, first_diagonal, length, channels), _FIRST_ROUND
 
@@ -141,7 +136,7 @@ def _triangle(
 
     # Most cells are passed over because a better neighbour is known. Each round of blocks sees
     # what was known at its start, so that the workers' timing cannot change which tie wins.
-    while batch := [block for _, block in zip(range(size), blocks, strict=False)]:
+    while batch := list(itertools.islice(blocks, size)):
         known = [side.copy() for side in best]
         pool.run(task, range(len(batch) + 1), collect)
         size = min(2 * size, _LARGEST_ROUND)
@@ -156,15 +151,13 @@ def nearest_windows(a: Windows, b: Windows, exclusion: int, pool: Pool) -> NDArr
     best, counts = Nearest.of(a.count, np.inf), (a.count, b.count)
     best.bars[: a.count][~a.usable[: a.count]] = best.bars[a.count :] = -np.inf
     apart = max(a.count - exclusion - 1, 0)
-    with pool.meter(apart * (apart + 1) // 2 if a is b else a.count * b.count, "pairs") as advance:
+    pairs = apart * (apart + 1) // 2 if a is b else a.count * b.count
+    with pool.meter(pairs, "pairs") as advance:
+        pool = pool.quiet()
         if a is b:
-            _triangle(
-                left + left, counts, a.length, exclusion + 1, (best, best), pool.quiet(), advance
-            )
+            _triangle(left + left, counts, a.length, exclusion + 1, (best, best), pool, advance)
         else:
             unwanted = Nearest.of(b.count, -np.inf)
-            _triangle(left + right, counts, a.length, 0, (best, unwanted), pool.quiet(), advance)
-            _triangle(
-                right + left, counts[::-1], a.length, 1, (unwanted, best), pool.quiet(), advance
-            )
+            _triangle(left + right, counts, a.length, 0, (best, unwanted), pool, advance)
+            _triangle(right + left, counts[::-1], a.length, 1, (unwanted, best), pool, advance)
     return best.indices[: a.count]

@@ -18,7 +18,12 @@ FEW_DEPTH = 512
 
 
 def rounding(length: int, precision: type, depth: int = DEPTH) -> float:
-    """A bound on a sum's error, relative to the sum of its terms' magnitudes."""
+    """A bound on a sum's error, relative to the sum of its terms' magnitudes.
+
+    A run of `depth` terms takes as many additions, each of which errs by half an epsilon of the
+    `precision`. Up to 16 more operations convert the values and form a term. The runs' sums are
+    then added in float64.
+    """
     return (min(length, depth) / 2 + 8) * float(np.finfo(precision).eps) + length / depth * 2.0**-52
 
 
@@ -85,16 +90,16 @@ def pair_sums(combine: Kernel, norm: Norm, precision: type, triangular: bool) ->
                         b = merge(b, term(combine(x1[n], y), p))
                         c = merge(c, term(combine(x2[n], y), p))
                         d = merge(d, term(combine(x3[n], y), p))
-                    w, x, y2, z = widen(a), widen(b), widen(c), widen(d)
+                    sum0, sum1, sum2, sum3 = widen(a), widen(b), widen(c), widen(d)
                     if first:
-                        w = merge(w, load_like(out, (i0, j), zero))
-                        x = merge(x, load_like(out, (i1, j), zero))
-                        y2 = merge(y2, load_like(out, (i2, j), zero))
-                        z = merge(z, load_like(out, (i3, j), zero))
-                    store(out, (i0, j), w)
-                    store(out, (i1, j), x)
-                    store(out, (i2, j), y2)
-                    store(out, (i3, j), z)
+                        sum0 = merge(sum0, load_like(out, (i0, j), zero))
+                        sum1 = merge(sum1, load_like(out, (i1, j), zero))
+                        sum2 = merge(sum2, load_like(out, (i2, j), zero))
+                        sum3 = merge(sum3, load_like(out, (i3, j), zero))
+                    store(out, (i0, j), sum0)
+                    store(out, (i1, j), sum1)
+                    store(out, (i2, j), sum2)
+                    store(out, (i3, j), sum3)
 
     return kernel(sums, combine, *norm, precision, triangular)
 
@@ -104,14 +109,11 @@ def few_pair_sums(combine: Kernel, norm: Norm, by_twos: bool) -> Kernel:
     """`pair_sums` on float64 vectors as they lie: four of `left` meet one or two of `right`."""
     term, merge, _ = norm
     # Unsigned indices spare each short vector the checks for negative ones.
-    zero, one, four, depth, step = map(np.uint64, (0, 1, 4, FEW_DEPTH, 1 + by_twos))
+    zero, one, four, depth, step = map(np.uint64, (0, 1, 4, FEW_DEPTH, 2 if by_twos else 1))
 
     def few_sums(left: NDArray, right: NDArray, p: float, out: NDArray) -> None:
-        rows, columns, length = (
-            np.uint64(len(left)),
-            np.uint64(len(right)),
-            np.uint64(left.shape[1]),
-        )
+        rows, length = np.uint64(len(left)), np.uint64(left.shape[1])
+        columns = np.uint64(len(right))
         for first in range(zero, length, depth):
             stop, last = min(first + depth, length), rows - one
             for i0 in range(zero, rows, four):

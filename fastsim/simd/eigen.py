@@ -93,7 +93,8 @@ def decompose(matrices: NDArray, work: NDArray, values: NDArray, vectors: NDArra
                 for i in range(size):
                     other = work[_MATRIX, i, i, lane]
                     is_before = (other > value) | ((other == value) & (i > j))
-                    rank, sign = rank + is_before, where(is_before & (i > j), -sign, sign)
+                    rank += is_before
+                    sign = where(is_before & (i > j), -sign, sign)  # each swap of two reflects
                 values[first + lane, rank] = value / gain
                 if with_vectors:
                     for i in range(size):
@@ -103,7 +104,7 @@ def decompose(matrices: NDArray, work: NDArray, values: NDArray, vectors: NDArra
 def decomposed(matrices: NDArray, *, with_vectors: bool) -> tuple[NDArray, NDArray]:
     """The falling eigenvalues of symmetric matrices, and perhaps their vectors as columns."""
     count, size = matrices.shape[:2]
-    values, vectors = np.empty((count, size)), np.empty((count * with_vectors, size, size))
+    values, vectors = np.empty((count, size)), np.empty((count if with_vectors else 0, size, size))
     if size <= _LARGEST:
         decompose(matrices, np.empty((2, size, size, REGISTER_LANES)), values, vectors)
     elif with_vectors:

@@ -1,15 +1,18 @@
-"""The steps round the FFT in the real, orthonormal Fourier transform."""
+"""The real, orthonormal Fourier transform."""
 
 import functools
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.compiler import Kernel, kernel
+from ..runtime.scratch import Scratch
+from . import fft
 from .lanes import sqrt
 
 
 @kernel
-def take_levels(rows: NDArray, levels: NDArray) -> None:
+def _take_levels(rows: NDArray, levels: NDArray) -> None:
     """An offset belongs to the first coefficient alone, so keep its rounding from the others."""
     for row in range(len(rows)):
         level = levels[row] = rows[row, 0]
@@ -18,7 +21,7 @@ def take_levels(rows: NDArray, levels: NDArray) -> None:
 
 
 @functools.cache
-def coefficients(precision: type) -> Kernel:
+def _scale(precision: type) -> Kernel:
     """A kernel for the mean's term, then each frequency's real and imaginary `parts`."""
 
     def scale(parts: NDArray, levels: NDArray, length: int, out: NDArray) -> None:
@@ -32,3 +35,12 @@ def coefficients(precision: type) -> Kernel:
             out[row, 0] = (parts[row, 0] / length + levels[row]) * root
 
     return kernel(scale, precision)
+
+
+def coefficients(rows: NDArray, out: NDArray, scratch: Scratch) -> None:
+    """Fill `out` with the first coefficients of each of the `rows`, which it overwrites."""
+    (count, length), levels = rows.shape, np.empty(len(rows))
+    _take_levels(rows, levels)
+    spectra = scratch.array("spectra", (count, length // 2 + 1), np.complex128)
+    precision: type = out.dtype.type
+    _scale(precision)(fft.forward(rows, spectra).view(np.float64), levels, length, out)

@@ -5,6 +5,7 @@ of two, which changes no digit, has brought near 1.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,9 @@ from numpy.typing import NDArray
 from ..runtime.compiler import inline, kernel
 from .lanes import Value, absolute, add, maximum, sqrt, where
 from .special import HUGE, TINY, unit_gain
+
+_MODERATE = 200  # levels within 2^±200 leave room for products, also of much quieter samples
+_EXPONENT_OF_ZERO = -2000  # below every float's, so that silence never sets a common scale
 
 
 @inline
@@ -44,6 +48,29 @@ def pair_gain(x: NDArray, y: NDArray) -> float:
 def unit_exponent(*series: NDArray) -> int:
     """The exponent of the power of two that is just above the peak of some rows."""
     return math.frexp(max(map(peak, series)))[1]
+
+
+def is_moderate(sum_of_squares: float) -> bool:
+    """Whether samples with this sum need no `in_range`."""
+    return 4.0**-_MODERATE < sum_of_squares < 4.0**_MODERATE
+
+
+def in_range(level: float, *series: NDArray) -> tuple[list[NDArray], int]:
+    """Series of about this `level` over a power of two that keeps their products in range, and
+    its exponent. Those of a moderate level are not copied."""
+    exponent = math.frexp(level)[1]
+    if abs(exponent) < _MODERATE:
+        return list(series), 0 if level else _EXPONENT_OF_ZERO
+    with np.errstate(over="ignore"):
+        return [np.ldexp(each, -exponent) for each in series], exponent
+
+
+def total_of_squares(parts: Sequence, exponents: Sequence[int]) -> NDArray:
+    """Add up rows of products, each from series that were put `in_range` by its own exponent.
+
+    The total is in the largest of their units, so only its ratios have meaning.
+    """
+    return np.ldexp(parts, 2 * np.subtract(exponents, max(exponents))[:, None]).sum(axis=0)
 
 
 @inline

@@ -6,7 +6,7 @@ taken about a *pivot*, a sample in the shared part: that removes any offset, and
 gives exactly 0.
 """
 
-import functools
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from .lanes import (
     fill,
     lane,
     load,
+    load_like,
     maximum,
     prefix_sums,
     sqrt,
@@ -41,23 +42,51 @@ STATISTICS = 5
 NO_PIVOTS = np.empty(0)
 
 
+class WindowStatistics(NamedTuple):
+    pivot: Value
+    shift: Value
+    spread: Value
+    scale: Value
+    condition: Value
+
+
+@inline
+def load_statistics(planes: NDArray, row: int, i: int, like: Value) -> WindowStatistics:
+    """Of the windows from `i` on, as many as `like` has lanes. A field left unused is not read."""
+    return WindowStatistics(
+        load_like(planes, (PIVOT, row, i), like),
+        load_like(planes, (SHIFT, row, i), like),
+        load_like(planes, (SPREAD, row, i), like),
+        load_like(planes, (SCALE, row, i), like),
+        load_like(planes, (CONDITION, row, i), like),
+    )
+
+
 def rounding(width: int) -> float:
-    """A bound on the relative error of a window's sum, with room for a few more operations."""
+    """Twice a bound on the error of a window's sum, relative to the sum of its terms' magnitudes.
+
+    A running total takes one addition for each set of lanes, and fewer than 64 other operations
+    form a term, sum across the lanes and join the parts. Each errs by at most EPSILON / 2. (The
+    shared part is a plain loop, which we count on the compiler to spread over as many lanes.)
+
+    With Q the sum of squares about the pivot, SPREAD = Q − (Σ deviations)² / width then errs by
+    1.5·rounding·Q. Its root halves that, so SCALE errs by under rounding·Q / SPREAD, relatively,
+    and CONDITION is Q / SPREAD.
+    """
     return (width / LANES + 64) * EPSILON
 
 
 @inline
-def values(u: Value, v: Value, u_pivot: Value, v_pivot: Value) -> tuple[Value, Value]:
+def _values(u: Value, v: Value, u_pivot: Value, v_pivot: Value) -> tuple[Value, Value]:
     return u, v
 
 
 @inline
-def deviations(u: Value, v: Value, u_pivot: Value, v_pivot: Value) -> tuple[Value, Value]:
+def _deviations(u: Value, v: Value, u_pivot: Value, v_pivot: Value) -> tuple[Value, Value]:
     return u - u_pivot, (u - u_pivot) * (v - v_pivot)
 
 
-@functools.cache
-def window_sums(terms: Kernel) -> Kernel:
+def _window_sums(terms: Kernel) -> Kernel:
     """A kernel that sums the two `terms` of two signals over the window at each start.
 
     The outputs' length is a whole number of lanes, and the signals are `width` - 1 longer.
@@ -106,15 +135,18 @@ def window_sums(terms: Kernel) -> Kernel:
     return kernel(sums, terms)
 
 
-_deviation_sums = window_sums(deviations)
+value_sums = _window_sums(_values)
+"""Σ u and Σ v."""
+deviation_sums = _window_sums(_deviations)
+"""Σ u and Σ u·v, each signal less its pivot."""
 
 
 @kernel
 def sum_deviations(rows: NDArray, width: int, statistics: NDArray) -> None:
-    """Fill PIVOT, and put each row's sums of `deviations` in SHIFT and SPREAD."""
+    """Fill PIVOT, and put each row's `deviation_sums` in SHIFT and SPREAD."""
     for row in range(len(rows)):
         shift, spread = statistics[SHIFT, row], statistics[SPREAD, row]
-        _deviation_sums(rows[row], rows[row], width, shift, spread, statistics[PIVOT, row])
+        deviation_sums(rows[row], rows[row], width, shift, spread, statistics[PIVOT, row])
 
 
 @kernel
@@ -124,7 +156,7 @@ def window_covariances(
     """Each window's covariance matrix, perhaps of its `scaled` rows. `work` has two rows."""
     for a in range(np.uint64(len(rows))):
         for b in range(a + np.uint64(1)):
-            _deviation_sums(rows[a], rows[b], width, work[0], work[1], work[0, :0])
+            deviation_sums(rows[a], rows[b], width, work[0], work[1], work[0, :0])
             for i in range(np.uint64(len(out))):
                 centred = work[1, i] - width * statistics[SHIFT, a, i] * statistics[SHIFT, b, i]
                 if scaled:
@@ -136,6 +168,7 @@ def window_covariances(
 
 @inline
 def _has_minute_samples(rows: NDArray) -> bool:
+    """Whether two samples could differ by so little that the square of it underflows."""
     found = False
     for row in range(rows.shape[0]):
         for i in range(rows.shape[1]):
@@ -147,7 +180,7 @@ def _has_minute_samples(rows: NDArray) -> bool:
 def finish_statistics(
     rows: NDArray, width: int, parts: int, scaled: bool, statistics: NDArray
 ) -> bool:
-    """Turn the sums of `deviations` into SHIFT and SPREAD, and if `scaled` fill the other planes.
+    """Turn the `deviation_sums` into SHIFT and SPREAD, and if `scaled` fill the other planes.
 
     Each `parts` rows are one channel (two if it is complex), and share one scale. Returns whether
     every window is known to vary.
@@ -186,7 +219,7 @@ def segment_means(rows: NDArray, width: int, means: NDArray) -> None:
     for row in range(len(rows)):
         source, step = rows, 1
         while step < width:
-            quads = 4 * step <= width
+            quads = 4 * step <= width  # two doublings in one pass over memory
             for i in range(0, rows.shape[1] - (3 if quads else 1) * step - LANES + 1, LANES):
                 mean = 0.5 * (load(source, (row, i)) + load(source, (row, i + step)))
                 if quads:

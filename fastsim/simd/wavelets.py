@@ -1,12 +1,21 @@
-"""The periodic wavelet transform, the only edge mode that adds no values and stays orthonormal."""
+"""The periodic wavelet transform, the only edge mode that adds no values and stays orthonormal.
 
+PyWavelets supplies the filters. Its own loop takes three times as long on many short rows.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.compiler import kernel
+from ..runtime.scratch import Scratch
+
+_FILTER_ERROR = 1e-9  # PyWavelets tabulates the symlets to about 1e-11, and dmey to only 1e-3
 
 
 @kernel
-def decompose(rows: NDArray, low: NDArray, high: NDArray, work: NDArray) -> None:
+def _decompose(rows: NDArray, low: NDArray, high: NDArray, work: NDArray) -> None:
     """Replace each row, whose length is a power of two, by its coefficients, coarsest first.
 
     `low` and `high` are the analysis filters, reversed. Each of the two rows of `work` has room
@@ -27,3 +36,33 @@ def decompose(rows: NDArray, low: NDArray, high: NDArray, work: NDArray) -> None
                     for i in range(half):
                         target[i] += first * early[i] + second * late[i]
             half //= 2
+
+
+def decomposition(name: str) -> Callable[[NDArray, NDArray, Scratch], None]:
+    """The full decomposition by the wavelet `name`, for rows whose length is a power of two."""
+    import pywt
+
+    if not isinstance(name, str):
+        raise TypeError(f"wavelet must be a name, such as 'db4', not {name!r:.60}.")
+    valid = "Use haar or one of the db, sym and coif families, such as 'db4'."
+    if name not in pywt.wavelist(kind="discrete"):
+        raise ValueError(f"wavelet={name!r:.60} is not a discrete wavelet. {valid}")
+    wavelet = pywt.Wavelet(name)
+    taps = wavelet.dec_lo
+    # An orthonormal filter has unit norm, and is orthogonal to its own even shifts.
+    overlaps = np.correlate(taps, taps, "full")[len(taps) - 1 :: 2]
+    overlaps[0] -= 1
+    if not wavelet.orthogonal or np.abs(overlaps).max() > _FILTER_ERROR:
+        raise ValueError(
+            f"wavelet={name!r} is not from an exactly orthogonal family, so it may change "
+            f"distances. {valid}"
+        )
+
+    low, high = np.array([wavelet.dec_lo[::-1], wavelet.dec_hi[::-1]])
+
+    def coefficients(rows: NDArray, out: NDArray, scratch: Scratch) -> None:
+        work = scratch.array("halves", (2, (rows.shape[1] + len(low)) // 2))
+        _decompose(rows, low, high, work)
+        out[...] = rows[:, : out.shape[1]]
+
+    return coefficients

@@ -30,7 +30,11 @@ def _subtract_agreements(
 
 
 class EigenvectorGrid(Grid):
-    """The square of the Frobenius norm is 2·Σ w·(1 − |⟨a, b⟩|): one product for each rank."""
+    """The square of the Frobenius norm is 2·Σ w·(1 − |⟨a, b⟩|): one product for each rank.
+
+    The vectors have unit length, so a weighted product errs by `rounding` of its weight. As much
+    again is allowed for each of the subtractions and the two vectors' own lengths.
+    """
 
     def __init__(self, job: Held, column_weights: NDArray) -> None:
         super().__init__(job)

@@ -17,15 +17,20 @@ from ..statistics import window_statistics
 
 
 def _window_covariances(tile: Tile, length: int, normalize: bool) -> tuple[NDArray, NDArray]:
-    """Every window's covariances in O(1) each, and a bound on their error; NaN if unknown."""
+    """Every window's covariances in O(1) each, and a bound on their error; NaN if unknown.
+
+    With Q a row's squares about its pivot, an entry errs by 1.5·rounding·√(Qa·Qb) / (length − 1),
+    as a spread does in `sliding.rounding`. So the Frobenius norm of the error is at most
+    1.5·rounding·Σ Q / (length − 1). The error of the scales adds as much again to an entry.
+    """
     planes = window_statistics(tile, length).planes
     covariances = tile.array("covariances", tile.span, len(tile.rows), len(tile.rows))
     sums = tile.array("cross sums", 2, tile.span)
     sliding.window_covariances(tile.rows, length, planes, normalize, sums, covariances)
     spreads, scales = planes[sliding.SPREAD], planes[sliding.SCALE] if normalize else 1.0
     with np.errstate(all="ignore"):
-        reach = (spreads * scales**2 * planes[sliding.CONDITION]).sum(axis=0) / (length - 1)
-        error = np.where(reach < HUGE, 4 * sliding.rounding(length) * reach + TINY, np.nan)
+        squares = (spreads * scales**2 * planes[sliding.CONDITION]).sum(axis=0) / (length - 1)
+        error = np.where(squares < HUGE, 4 * sliding.rounding(length) * squares + TINY, np.nan)
     covariances[np.isnan(error)] = 0
     return covariances, error
 
@@ -51,6 +56,8 @@ class CovarianceProbe(Probe):
                 error *= 2 / np.diff(values.T[::-1].copy(), axis=0).min(axis=0, initial=np.inf)
             index = np.arange(tile.span)
             keys = self.measure.compare(self.features, 0 * index, features, index)
+            # No norm of a matrix exceeds its rows times the largest column's length. The second
+            # term is the rounding of the comparison itself.
             error = error * len(tile.rows) + 1e-13 * keys
             known = error < np.inf
             if self._has_signs:  # rounding picks them for vectors at right angles, and keys jump

@@ -20,7 +20,7 @@ from ...simd.lanes import (
     widen,
 )
 from ...simd.norms import Norm
-from ...simd.sliding import CONDITION, PIVOT, SCALE, SHIFT
+from ...simd.sliding import load_statistics
 from ...simd.special import EPSILON, SAFE_RANGE
 from ...traverse.brackets import LOW, cutoff_distance, store_bracket
 
@@ -31,6 +31,7 @@ PLAIN_ORDERS = 1, 2, math.inf
 
 
 def term_cost(p: float) -> int:
+    """Of one p-th power, in operations at vector speed."""
     return 1 if p in PLAIN_ORDERS else 2 if p.is_integer() else 16
 
 
@@ -45,9 +46,13 @@ def norm_scan(norm: Norm, precision: type, normalized: bool) -> Kernel:
     """A kernel that brackets the distance of every window, with neighbouring windows in lanes.
 
     The query's samples meet every `stride`-th sample of a window, and the norm is multiplied by
-    `gain`. The error is `rounding` relative to the distance plus `size`. If `resume`, `bounds`
-    holds lower bounds already. Lanes that are all past `limit` are dropped. Returns how many
-    windows are left.
+    `gain`. If `resume`, `bounds` holds lower bounds already. Lanes that are all past `limit` are
+    dropped. Returns how many windows are left.
+
+    Differences of plain samples do not cancel, so their norm errs by `rounding` of itself. A
+    normalised sample z is off by relative·(|z| + 1), from its window's scale and mean, where
+    `relative` is rounding·(1 + CONDITION). By the triangle inequality, the norm then moves by at
+    most relative·(distance + size), where `size` is at least ‖query‖ + ‖1‖.
     """
     term, merge, root = norm
     width = LANE_BYTES // np.dtype(precision).itemsize
@@ -76,14 +81,13 @@ def norm_scan(norm: Norm, precision: type, normalized: bool) -> Kernel:
             if normalized:
                 relative = nothing
                 for row in range(len(rows)):
-                    relative += rounding * (1.0 + load_like(statistics, (CONDITION, row, i), zero))
-                    scale = load_like(statistics, (SCALE, row, i), zero)
+                    pivots, _, _, scale, condition = load_statistics(statistics, row, i, zero)
+                    relative += rounding * (1.0 + condition)
                     if is_single:
                         in_range = (scale == 0.0) | ((scale > tiny) & (scale < huge))
                         relative = where(in_range, relative, np.nan)
                     elif stride > 1:  # segment means are rounded at the level of the offset
-                        level = load_like(statistics, (PIVOT, row, i), zero)
-                        relative += 32 * EPSILON * absolute(level) * scale
+                        relative += 32 * EPSILON * absolute(pivots) * scale
                 if limit < np.inf:
                     reach = cutoff_distance(limit, relative, size) * (1 / gain)
                     cutoff = where(relative < 0.5, maximum(term(reach, p), tiny), np.inf)
@@ -91,10 +95,9 @@ def norm_scan(norm: Norm, precision: type, normalized: bool) -> Kernel:
             total, dropped = nothing, False
             for row in range(len(rows)):
                 if normalized:
-                    wide_scale = load_like(statistics, (SCALE, row, i), zero)
-                    shift = fill(zero, load_like(statistics, (SHIFT, row, i), zero) * wide_scale)
-                    pivot = fill(zero, load_like(statistics, (PIVOT, row, i), zero))
-                    factor = fill(zero, wide_scale)
+                    window = load_statistics(statistics, row, i, zero)
+                    pivot, factor = fill(zero, window.pivot), fill(zero, window.scale)
+                    shift = fill(zero, window.shift * window.scale)
                 for run in range(0, query.shape[1], run_length):
                     partial = zero
                     for j in range(run, min(run + run_length, query.shape[1])):
@@ -113,9 +116,8 @@ def norm_scan(norm: Norm, precision: type, normalized: bool) -> Kernel:
                 continue
             distance = root(total, p) * gain
             trusted = (total > tiny) & (total < huge) & (relative < 0.5)
-            store_bracket(
-                bounds, i, distance, where(trusted, relative * (distance + size), np.nan), 0.0
-            )
+            error = where(trusted, relative * (distance + size), np.nan)
+            store_bracket(bounds, i, distance, error, 0.0)
             left += width
         return left
 

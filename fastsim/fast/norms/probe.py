@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ...simd import scaling, sliding
 from ...simd.norms import norm_of_order
+from ...simd.special import EPSILON
 from ...traverse.probe import Probe, Scan
 from ...traverse.tiles import Tile
 from ..statistics import statistics_if
@@ -16,7 +17,8 @@ from .kernels import PLAIN_ORDERS, RUN, norm_scan, suits_single, term_cost
 _SEGMENTS = 16  # each level of lower bound has about this many times the segments of the last
 _LEAST_SEGMENT = 4
 _REST = 4  # tiles to go without the lower bounds, after one where they pruned next to nothing
-_POWER_ROUNDING = 1e-12
+_POWER_ROUNDING = 1e-12  # of `special.power`, whose logarithm can be as large as 700
+_SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 
 
 def _in_single(tile: Tile) -> NDArray:
@@ -38,7 +40,11 @@ def _segment_means(tile: Tile, width: int, level: int) -> NDArray:
 
 
 class NormProbe(Probe):
-    """Brackets `gain` times the p-norm of a query less each window, first by segment means."""
+    """Brackets `gain` times the p-norm of a query less each window, first by segment means.
+
+    By Jensen's inequality, Σ |d|ᵖ over a segment is at least its width times |mean of d|ᵖ. So the
+    norm of the differences of the means, times width^(1/p), is a lower bound.
+    """
 
     def __init__(self, job: Scan, p: float, gain: float = 1.0) -> None:
         super().__init__(job)
@@ -48,8 +54,11 @@ class NormProbe(Probe):
         self._rest = 0  # threads may race on it, which can change only the speed
         self.size_tiles(query.size * term_cost(p))
         peak = scaling.peak(query)
-        self._size = gain * (peak + normalize) * query.size ** (1 / p)
-        self._rounding = sliding.rounding(query.size) + _POWER_ROUNDING * (p not in PLAIN_ORDERS)
+        self._size = gain * (peak + 1 if normalize else peak) * query.size ** (1 / p)
+        # `norm_scan` adds one run's sum to the total at a time, and each row ends a run.
+        self._rounding = sliding.rounding(query.size) + len(query) * EPSILON
+        if p not in PLAIN_ORDERS:
+            self._rounding += _POWER_ROUNDING
         self._single = query.astype(np.float32) if job.single and suits_single(p, peak) else None
 
     @functools.cached_property
@@ -79,10 +88,8 @@ class NormProbe(Probe):
         scan = norm_scan(self._norm, np.float64, self._normalize)
         for level, (width, means) in enumerate(self._levels):
             scalars = self._p, self._gain * width ** (1 / self._p), self._rounding, self._size
-            rows, statistics = (
-                _segment_means(tile, width, level),
-                statistics_if(self._normalize, tile, self.length),
-            )
+            rows = _segment_means(tile, width, level)
+            statistics = statistics_if(self._normalize, tile, self.length)
             left = scan(rows, means, width, statistics, scalars, limit, level > 0, bounds)
             if not left:
                 break
@@ -96,18 +103,9 @@ class NormProbe(Probe):
         precision: type = np.float64
         if self._single is not None:
             rows, query, precision = _in_single(tile), self._single, np.float32
-            rounding += (RUN / 2 + 4 if not self._normalize else 8) * float(
-                np.finfo(np.float32).eps
-            )
-        scalars = self._p, self._gain, rounding, self._size * self._normalize
+            # A run is summed in float32. If normalised, 1 + CONDITION and `size` each double this.
+            rounding += (8 if self._normalize else RUN / 2 + 4) * _SINGLE_EPSILON
+        scalars = self._p, self._gain, rounding, self._size if self._normalize else 0.0
+        statistics = statistics_if(self._normalize, tile, self.length)
         scan = norm_scan(self._norm, precision, self._normalize)
-        scan(
-            rows,
-            query,
-            1,
-            statistics_if(self._normalize, tile, self.length),
-            scalars,
-            limit,
-            left is not None,
-            bounds,
-        )
+        scan(rows, query, 1, statistics, scalars, limit, left is not None, bounds)

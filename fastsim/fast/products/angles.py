@@ -26,7 +26,7 @@ from ...traverse.tiles import Tile
 from ..statistics import window_statistics
 from .scans import EuclideanProbe
 
-_ACCURACY = 2e-9
+_ACCURACY = 2e-9  # of 1 − cos, relatively
 
 
 @inline
@@ -50,6 +50,7 @@ def _from_products(left: NDArray, right: NDArray, work: NDArray, products: NDArr
     rows, columns = work[: len(left)], work[len(left) :]
     _inverse_norms(left, rows)
     _inverse_norms(right, columns)
+    # In any order of summing, the product and the norms put (length + 8)·EPSILON on a cosine.
     least = (left.shape[1] + 8) * EPSILON / _ACCURACY
     if len(columns) < REGISTER_LANES:  # the inner loop must be long enough for the lanes
         for j in range(np.uint64(len(columns))):
@@ -62,7 +63,7 @@ def _from_products(left: NDArray, right: NDArray, work: NDArray, products: NDArr
 
 
 class FewCosines(Grid):
-    """Takes the products of the samples as they lie, since few cases do not repay a scaled copy."""
+    """Takes the products of the samples where they lie: a scaled copy would cost as much again."""
 
     slack = ANOTHER_ORDER
 
@@ -123,7 +124,7 @@ class FlatAwareGrid(Grid):
         left, right = self._flat_rows(rows.features), self._flat[first:last]
         # Only the cases with a flat row need it, which in most collections are few.
         x_has, y_has = left.any(axis=1), right.any(axis=1)
-        for i, j in (x_has, y_has | True), (~x_has, y_has):
+        for i, j in (x_has, np.ones_like(y_has)), (~x_has, y_has):
             if i.any() and j.any():
                 at, to = np.ix_(i, j)
                 block = keys[:, at, to]
@@ -133,6 +134,8 @@ class FlatAwareGrid(Grid):
 
 
 class CorrelationProbe(EuclideanProbe):
+    """Corrects the brackets of the normalised Euclidean distance for flat rows."""
+
     def __init__(self, job: Scan, gain: float, prefers_fft: Callable[[int, int], bool]) -> None:
         super().__init__(job, gain, prefers_fft)
         self._flat = _flat_rows(self.features)

@@ -9,7 +9,8 @@ from ...data.gaps import has_gaps
 from ...measures import formulas
 from ...runtime.compiler import Kernel
 from ...runtime.scratch import Scratch
-from ...simd import scaling
+from ...simd import scaling, sliding
+from ...simd.special import SAFE_RANGE
 from ...simd.vectors import Panels, Vectors, as_vectors, hold, middle, padded
 from ...traverse.brackets import HIGH
 from ...traverse.grid import Grid, Held, Rows, ToVectors
@@ -19,6 +20,7 @@ _BRACKETS_COST = 400  # for one row, which meets whole lanes however few cases a
 
 
 def _unit_gain(vectors: NDArray) -> float:
+    """A power of two that brings the peak near 1, as far as its own square stays in range."""
     return 2.0 ** -min(max(scaling.unit_exponent(vectors), -500), 500)
 
 
@@ -48,6 +50,11 @@ class ProductGrid(Grid):
             else Vectors(centred)
         )
         self.grain = self._held.width
+        # The products are summed in runs, and the squares in one loop as a window's are.
+        rounding = max(2 * self._held.rounding, sliding.rounding(vectors.shape[1]))
+        unit = self._gain**-2
+        underflow = SAFE_RANGE[np.float32][0] * unit if precision is np.float32 else 0.0
+        self._scalars = unit, rounding, underflow
 
     def _squares(self, vectors: NDArray, centred: NDArray | None) -> NDArray:
         squares = np.empty((NORMS, len(vectors)))
@@ -63,10 +70,8 @@ class ProductGrid(Grid):
     def estimate(self, rows: Rows, first: int, last: int) -> NDArray:
         (centred, squares), bounds = rows.prepared, rows.room(2, last - first)
         self._held.sums(centred, first, bounds[HIGH])
-        unit = self._gain**-2
-        underflow = 1e-30 * unit if self._precision is np.float32 else 0.0
-        scalars = unit, 2 * self._held.rounding, underflow
-        self._finish(squares, self._norms, first, scalars, self._params, bounds.reshape(2, -1))
+        flat = bounds.reshape(2, -1)
+        self._finish(squares, self._norms, first, self._scalars, self._params, flat)
         return bounds
 
 

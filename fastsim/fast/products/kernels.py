@@ -21,13 +21,10 @@ from ...simd.lanes import (
     store,
     where,
 )
-from ...simd.sliding import CONDITION, PIVOT, SCALE, SHIFT, SPREAD
-from ...simd.special import EPSILON, TINY
+from ...simd.sliding import PIVOT, SHIFT, SPREAD, load_statistics
+from ...simd.special import TINY
 from ...traverse.brackets import HIGH, LOW
-from .overlap_save import NORM
-
-FFT_ROUNDING = 16 * EPSILON
-"""Bounds the error of a dot product by FFT, relative to the norms of the block and the query."""
+from .overlap_save import ERROR, UNDERFLOW
 
 
 @inline
@@ -45,6 +42,12 @@ def product_scan(formula: Kernel, centred: bool, scaled: bool) -> Kernel:
 
     `products` and `summary` are by row and block. `query` and `statistics` describe the query and
     the windows, which lose their means if `centred`, and take the SCALE in `scales` if `scaled`.
+
+    In each row, Σ (x − y)² is the two spreads, less twice the product, plus length·step², where
+    `step` is the difference of the means. The product errs as `fft_rounding` says. By
+    `sliding.rounding`, the rest errs by at most twice `rounding` of the squares that went into
+    it, which for the window are those about its pivot. A scale that is off by rounding·condition
+    adds that share of the window's squares, twice. `xy` errs by the same shares of ‖x‖·‖y‖.
     """
 
     def scan(
@@ -65,24 +68,14 @@ def product_scan(formula: Kernel, centred: bool, scaled: bool) -> Kernel:
                 i = block * hop + offset
                 apart = xy = xx = yy = gap = error = xy_error = zero
                 for row in range(len(products)):
-                    x_spread, y_spread = query[SPREAD, row], load(statistics, (SPREAD, row, i))
-                    pivot, shift = (
-                        load(statistics, (PIVOT, row, i)),
-                        load(statistics, (SHIFT, row, i)),
-                    )
-                    product = load(products, (row, block, offset))
-                    fft_error = zero + FFT_ROUNDING * summary[NORM, row, block] * sqrt(
-                        x_spread + 1e-300
-                    )
-                    condition = zero
+                    x_spread = query[SPREAD, row]
+                    pivot, shift, y_spread, _, _ = load_statistics(statistics, row, i, zero)
+                    product, condition = load(products, (row, block, offset)), zero
+                    fft_error = zero + summary[ERROR, row, block] * sqrt(x_spread + UNDERFLOW)
                     if scaled:
-                        scale = load(scales, (SCALE, row, i))
-                        condition = load(scales, (CONDITION, row, i))
-                        pivot, shift, y_spread = (
-                            pivot * scale,
-                            shift * scale,
-                            y_spread * scale * scale,
-                        )
+                        _, _, _, scale, condition = load_statistics(scales, row, i, zero)
+                        pivot, shift = pivot * scale, shift * scale
+                        y_spread = y_spread * scale * scale
                         product, fft_error = product * scale, fft_error * scale
                     about_pivot = y_spread + length * shift * shift
                     x_mean, y_mean, step = 0.0, zero, zero
@@ -96,8 +89,8 @@ def product_scan(formula: Kernel, centred: bool, scaled: bool) -> Kernel:
                     xy += product + length * x_mean * y_mean
                     xx, yy = xx + row_xx, yy + row_yy
                     gap += (x_spread - y_spread) + length * step * (x_mean + y_mean)
-                    reach = x_spread + about_pivot + length * step * step + condition * row_yy
-                    error += 2.0 * fft_error + rounding * reach + TINY
+                    squares = x_spread + about_pivot + length * step * step + condition * row_yy
+                    error += 2.0 * (fft_error + rounding * squares) + TINY
                     size = sqrt(row_xx * (row_yy + about_pivot))
                     xy_error += fft_error + rounding * (1.0 + condition) * size
                 sums = Sums(apart, xy, xx, yy, gap, error, xy_error, rounding)
@@ -107,7 +100,7 @@ def product_scan(formula: Kernel, centred: bool, scaled: bool) -> Kernel:
 
 
 CENTRED, WHOLE, EXCESS = range(3)
-"""A vector's square less the centre, its own square, and that less the centre's square."""
+"""The norms of a vector v, given a centre c: ‖v − c‖², ‖v‖², and ‖v‖² − ‖c‖² with no cancelling."""
 NORMS = 3
 
 
@@ -134,7 +127,12 @@ def centre_vectors(precision: type | None) -> Kernel:
 
 @functools.cache
 def product_matrix(formula: Kernel) -> Kernel:
-    """A kernel that turns products of centred vectors, in HIGH and in `unit`, into brackets."""
+    """A kernel that turns products of centred vectors, in HIGH and in `unit`, into brackets.
+
+    Σ (x − y)² is the two centred squares less twice the product. Each of the three sums errs by at
+    most half of `rounding` times its terms' magnitudes, and those of twice the product are at most
+    the two squares. So the whole errs by `rounding` times the squares, and what underflowed.
+    """
 
     def finish(
         x: NDArray,
@@ -150,15 +148,11 @@ def product_matrix(formula: Kernel) -> Kernel:
             xx = zero + x[WHOLE, i]
             for j in range(first, first + columns, REGISTER_LANES):
                 cell = i * columns + j - first
-                reach, yy = (
-                    x[CENTRED, i] + load_like(y, (CENTRED, j), zero),
-                    load_like(y, (WHOLE, j), zero),
-                )
-                apart = reach - (2.0 * unit) * load_like(bounds, (HIGH, cell), zero)
-                gap, error = (
-                    x[EXCESS, i] - load_like(y, (EXCESS, j), zero),
-                    rounding * reach + (underflow + TINY),
-                )
+                yy = load_like(y, (WHOLE, j), zero)
+                squares = x[CENTRED, i] + load_like(y, (CENTRED, j), zero)
+                apart = squares - (2.0 * unit) * load_like(bounds, (HIGH, cell), zero)
+                gap = x[EXCESS, i] - load_like(y, (EXCESS, j), zero)
+                error = rounding * squares + (underflow + TINY)
                 xy, xy_error = 0.5 * (xx + yy - apart), error + rounding * (xx + yy)
                 sums = Sums(apart, xy, xx, yy, gap, error, xy_error, rounding)
                 _store_root(bounds, cell, sums, formula(sums, params))

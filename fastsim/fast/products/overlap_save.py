@@ -1,5 +1,6 @@
 """The dot product of a query with every window, by the FFT of overlapping blocks."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,37 +9,32 @@ from numpy.typing import NDArray
 from ...runtime.compiler import kernel
 from ...simd import fft
 from ...simd.lanes import LANES, add, sqrt, whole_lanes
-from ...simd.sliding import PIVOT, SHIFT, SPREAD
+from ...simd.special import EPSILON
 from ...traverse.tiles import Tile
 
-CENTRE, NORM = range(2)
+CENTRE, ERROR = range(2)
+"""A block's summary: the mean that was taken off it, and its products' error for unit weights."""
+UNDERFLOW = 1e-300
+"""Added to a sum of squares, it stands for those that were too small to count."""
+
+
+def fft_rounding(size: int) -> float:
+    """A bound on the error of a dot product by FFT, relative to ‖block‖·‖weights‖.
+
+    Each of a transform's log₂(size) stages multiplies by a rounded root of unity and adds, and so
+    errs by under 3.4·EPSILON of its input (Higham, Accuracy and Stability of Numerical Algorithms,
+    section 24.1). An output is the mean of the products of two spectra. By Cauchy-Schwarz and
+    Parseval, each of the three transforms moves it by at most its own relative error times the two
+    norms. One more stage's worth covers the centring and the product.
+    """
+    return 3 * 3.4 * (math.log2(size) + 1) * EPSILON
 
 
 @kernel
-def centre_query(query: NDArray, centred: NDArray, statistics: NDArray) -> None:
-    """Each row less its mean, and its PIVOT, SHIFT and SPREAD."""
-    for row in range(len(query)):
-        source, target = query[row], centred[row]
-        pivot = shift = spread = 0.0
-        for i in range(len(source)):
-            pivot = add(pivot, source[i])
-        pivot /= len(source)
-        for i in range(len(source)):
-            shift = add(shift, source[i] - pivot)
-        shift /= len(source)
-        for i in range(len(source)):
-            target[i] = (source[i] - pivot) - shift
-            spread = add(spread, target[i] * target[i])
-        statistics[PIVOT, row], statistics[SHIFT, row], statistics[SPREAD, row] = (
-            pivot,
-            shift,
-            spread,
-        )
-
-
-@kernel
-def _cut_blocks(rows: NDArray, hop: int, blocks: NDArray, summary: NDArray) -> None:
-    """Copy out overlapping blocks less their means, and note each one's CENTRE and NORM."""
+def _cut_blocks(
+    rows: NDArray, hop: int, rounding: float, blocks: NDArray, summary: NDArray
+) -> None:
+    """Copy out overlapping blocks less their means, and fill their `summary`."""
     size = blocks.shape[2]
     for row in range(blocks.shape[0]):
         for index in range(blocks.shape[1]):
@@ -54,8 +50,8 @@ def _cut_blocks(rows: NDArray, hop: int, blocks: NDArray, summary: NDArray) -> N
             rest = block[len(source) :]
             for i in range(len(rest)):
                 rest[i] = 0.0
-            # The constant stands for squares lost to underflow.
-            summary[CENTRE, row, index], summary[NORM, row, index] = centre, sqrt(squares + 1e-300)
+            summary[CENTRE, row, index] = centre
+            summary[ERROR, row, index] = rounding * sqrt(squares + UNDERFLOW)
 
 
 @kernel
@@ -75,6 +71,7 @@ class Blocking(NamedTuple):
 
     @classmethod
     def for_query(cls, length: int, count: int) -> "Blocking":
+        """Blocks of a few times the query's `length`, or one smaller that has all `count`."""
         factor = 4 if length <= 1 << 14 else 2
         wanted = min(factor * length, length + whole_lanes(count) + 4 * LANES)
         size = max(1 << (wanted - 1).bit_length(), 512)
@@ -104,7 +101,7 @@ class Filter:
 
         def transform() -> tuple[NDArray, NDArray]:
             summary = tile.array("summary", 2, *shape)
-            _cut_blocks(tile.rows, hop, blocks, summary)
+            _cut_blocks(tile.rows, hop, fft_rounding(size), blocks, summary)
             spectra = tile.array("spectra", *shape, size // 2 + 1, dtype=np.complex128)
             fft.forward(blocks.reshape(-1, size), spectra.reshape(-1, size // 2 + 1))
             return spectra, summary

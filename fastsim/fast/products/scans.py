@@ -14,7 +14,7 @@ from ...traverse.tiles import Tile
 from ..norms.probe import NormProbe
 from ..statistics import window_statistics
 from .kernels import product_scan
-from .overlap_save import Blocking, Filter, centre_query
+from .overlap_save import Blocking, Filter
 
 
 def _differences(tile: Tile, lag: int) -> Tile:
@@ -43,10 +43,14 @@ class ProductProbe(Probe):
 
     @functools.cached_property
     def _prepared(self) -> tuple[Filter, NDArray]:
-        centred = np.empty(self.features.shape[1:])
-        statistics = np.empty((sliding.SPREAD + 1, len(centred)))
-        centre_query(self.features[0], centred, statistics)
-        return Filter(centred, self.job.windows), statistics
+        """The centred query, and its PIVOT, SHIFT and SPREAD. Pruning may leave no need of them."""
+        with np.errstate(all="ignore"):
+            pivot = self.features[0].mean(axis=1)
+            centred = self.features[0] - pivot[:, None]
+            shift = centred.mean(axis=1)
+            centred -= shift[:, None]
+            statistics = np.array([pivot, shift, np.square(centred).sum(axis=1)])
+            return Filter(centred, self.job.windows), statistics
 
     def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
         (weights, query), width = self._prepared, self.length - self._lag

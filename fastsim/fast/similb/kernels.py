@@ -5,17 +5,47 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from ...runtime.compiler import Kernel, kernel
-from ...simd.lanes import LANES, absolute, every, fill, load, maximum, sqrt, store, where
-from ...simd.sliding import CONDITION, PIVOT, SCALE, SHIFT
+from ...runtime.compiler import Kernel, inline, kernel
+from ...simd.lanes import LANES, Value, absolute, every, fill, load, maximum, sqrt, store, where
+from ...simd.sliding import load_statistics
 from ...simd.special import EPSILON
 from ...traverse.brackets import LOW, store_bracket
-from ..products.kernels import FFT_ROUNDING
-from ..products.overlap_save import CENTRE, NORM
+from ..products.overlap_save import CENTRE, ERROR
 from .weights import TOTAL, TOTAL_SIZE, WEIGHT_NORM
 
-_RUN = 32
+_RUN = 32  # roots summed at a time, which keeps the sum within `sliding.rounding`
 SMALLEST, LARGEST = 1e-130, 1e130  # of a denominator whose terms' squares are in range
+
+
+@inline
+def _denominator(
+    query_energy: NDArray,
+    energy: NDArray,
+    statistics: NDArray,
+    level: NDArray,
+    i: int,
+    zero: Value,
+    normalized: bool,
+) -> tuple[Value, Value]:
+    """Σ √(Ψ(query)² + Ψ(window)²) for the windows from `i` on, and Σ |∂Ψ / ∂mean|."""
+    denominator = sensitivity = zero
+    for run in range(0, len(query_energy), _RUN):
+        partial = zero
+        for j in range(run, min(run + _RUN, len(query_energy))):
+            if normalized:
+                value = zero
+                for row in range(len(level)):
+                    pivot, shift, _, scale, _ = load_statistics(statistics, row, i, zero)
+                    mean = (pivot - level[row]) + shift
+                    own = scale * load(energy, (0, row, i + j))
+                    cross = 2.0 * scale * load(energy, (1, row, i + j))
+                    value += scale * (own - mean * cross)
+                    sensitivity += absolute(cross)
+            else:
+                value = load(energy, (0, 0, i + j))
+            partial += sqrt(value * value + query_energy[j] * query_energy[j])
+        denominator += partial
+    return denominator, sensitivity
 
 
 @functools.cache
@@ -27,6 +57,16 @@ def similb_scan(normalized: bool) -> Kernel:
     chance. Plain windows share one Ψ, `energy[0, 0]`. A normalised window's is, over the rows,
     scale²·(energy[0] − 2·(mean − level)·energy[1]), where energy[0] is Ψ about `level` and
     energy[1] is Ψ with a constant 1. `energy_sums` holds their window sums (plain: of magnitudes).
+
+    The lower bound is the triangle inequality: Σ √(a² + b²) ≥ √((Σ |a|)² + (Σ |b|)²). Where a
+    is Ψ of n normalised samples, Σ |a| ≤ 2n, and the two parts that are summed for it reach
+    2n + 8n·`remote`, with `remote` the deviations from the level to the window's mean.
+
+    The numerator errs by the FFT's error, and by `rounding` of the block's centre times the
+    weights' sum. The denominator's terms are positive, so it errs by `rounding` of itself. If
+    normalised, scale and mean are off by `drift`. That moves Ψ by twice as much of itself, and
+    by `drift` times its slope in the mean, which `sensitivity` sums. Taking off the level also
+    rounds each sample, which moves Σ |Ψ| by at most 2n·EPSILON·(1 + `remote`) for each row.
     """
 
     def scan(
@@ -51,33 +91,23 @@ def similb_scan(normalized: bool) -> Kernel:
                 i = block * hop + offset
                 numerator = error = condition = remote = window_total = total_error = zero
                 for row in range(len(products)):
-                    centre = zero + summary[CENTRE, row, block]
-                    scale, shift = zero + 1.0, zero
+                    centre, scale = zero + summary[CENTRE, row, block], zero + 1.0
                     if normalized:
-                        scale, shift = (
-                            load(statistics, (SCALE, row, i)),
-                            load(statistics, (SHIFT, row, i)),
-                        )
-                        pivot = load(statistics, (PIVOT, row, i))
-                        centre = (centre - pivot) - shift
-                        mean = (pivot - level[row]) + shift
-                        condition += 1.0 + load(statistics, (CONDITION, row, i))
+                        window = load_statistics(statistics, row, i, zero)
+                        centre, scale = (centre - window.pivot) - window.shift, window.scale
+                        mean = (window.pivot - level[row]) + window.shift
+                        condition += 1.0 + window.condition
                         remote += absolute(mean) * scale
                         if limit < np.inf:
-                            own, cross = (
-                                load(energy_sums, (0, row, i)),
-                                load(energy_sums, (1, row, i)),
-                            )
-                            window_total += scale * scale * (own - 2.0 * mean * cross)
-                    term = scale * (
-                        load(products, (row, block, offset)) + centre * weights[TOTAL, row]
-                    )
+                            cross = 2.0 * mean * load(energy_sums, (1, row, i))
+                            window_total += scale * scale * (load(energy_sums, (0, row, i)) - cross)
+                    product = load(products, (row, block, offset))
+                    term = scale * (product + centre * weights[TOTAL, row])
                     numerator += term
-                    fft_error = FFT_ROUNDING * summary[NORM, row, block] * weights[WEIGHT_NORM, row]
-                    error += scale * (
-                        fft_error + rounding * absolute(centre) * weights[TOTAL_SIZE, row]
-                    )
-                    error += rounding * condition * (absolute(term) + weights[TOTAL_SIZE, row])
+                    fft_error = summary[ERROR, row, block] * weights[WEIGHT_NORM, row]
+                    size = weights[TOTAL_SIZE, row]
+                    error += scale * (fft_error + rounding * absolute(centre) * size)
+                    error += rounding * condition * (absolute(term) + size)
                 drift = rounding * condition + 8 * EPSILON * remote
                 if limit < np.inf:
                     if normalized:
@@ -90,27 +120,12 @@ def similb_scan(normalized: bool) -> Kernel:
                     if every((1.0 - most >= limit) & (least > SMALLEST) & (least < LARGEST)):
                         store(bounds, (LOW, i), zero + np.inf)
                         continue
-                denominator = sensitivity = zero
-                for run in range(0, len(query_energy), _RUN):
-                    partial = zero
-                    for j in range(run, min(run + _RUN, len(query_energy))):
-                        if normalized:
-                            value = zero
-                            for row in range(len(products)):
-                                scale = load(statistics, (SCALE, row, i))
-                                mean = load(statistics, (PIVOT, row, i)) - level[row]
-                                mean += load(statistics, (SHIFT, row, i))
-                                cross = 2.0 * scale * load(energy, (1, row, i + j))
-                                value += scale * (
-                                    scale * load(energy, (0, row, i + j)) - mean * cross
-                                )
-                                sensitivity += absolute(cross)
-                        else:
-                            value = load(energy, (0, 0, i + j))
-                        partial += sqrt(value * value + query_energy[j] * query_energy[j])
-                    denominator += partial
+                denominator, sensitivity = _denominator(
+                    query_energy, energy, statistics, level, i, zero, normalized
+                )
                 ratio = np.sqrt(2.0) * numerator / denominator
-                slack = rounding + drift * (2.0 + 2.0 * sensitivity / denominator)
+                moved = drift * sensitivity + len(query_energy) * EPSILON * (condition + remote)
+                slack = rounding + 2.0 * (drift + moved / denominator)
                 error = 2.0 * error / denominator + absolute(ratio) * slack + EPSILON
                 trusted = (denominator > SMALLEST) & (denominator < LARGEST) & (slack < 0.1)
                 store_bracket(bounds, i, 1.0 - ratio, where(trusted, error, np.nan), -np.inf)

@@ -24,7 +24,8 @@ class SimilBProbe(Probe):
         weights, summary = numerator_weights(stencil, self.features)
         self._filter = Filter(weights[0], job.windows)
         self._query = summary[:, 0].copy(), stencil.psi(rows, rows)
-        self.size_tiles(self.length * (ROOT_COST + self._normalize * len(rows)), self._filter.hop)
+        term_cost = ROOT_COST + len(rows) if self._normalize else ROOT_COST
+        self.size_tiles(self.length * term_cost, self._filter.hop)
 
     def _energy(self, tile: Tile) -> tuple[NDArray, NDArray]:
         """The tile's Ψ, as `similb_scan` describes it, and the level of each row."""
@@ -34,7 +35,7 @@ class SimilBProbe(Probe):
             self._stencil.psi(tile.rows, tile.rows, energy[0, 0])
             return energy, np.zeros(rows)
         energy = tile.array("energy", 2, rows, length - self._stencil.reach)
-        level = np.sort(tile.rows[:, :: length // 7])[:, 3].copy()
+        level = np.sort(tile.rows[:, :: length // 7])[:, 3].copy()  # a median of 7 or 8 samples
         centred, ones = tile.array("centred", 2, 1, length)
         ones[...] = 1.0
         for row in range(rows):
@@ -50,9 +51,8 @@ class SimilBProbe(Probe):
             energy = np.abs(energy, out=tile.array("magnitudes", *energy.shape))
         width = self.length - self._stencil.reach
         for row in range(energy.shape[1]):
-            sliding.window_sums(sliding.values)(
-                energy[0, row], energy[-1, row], width, *sums[:, row], sliding.NO_PIVOTS
-            )
+            planes = energy[0, row], energy[-1, row]
+            sliding.value_sums(*planes, width, *sums[:, row], sliding.NO_PIVOTS)
         return sums
 
     def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
@@ -61,14 +61,6 @@ class SimilBProbe(Probe):
         if limit < math.inf:
             sums = tile.derive("energy sums", self.length, lambda: self._energy_sums(tile, energy))
         statistics = statistics_if(self._normalize, tile, self.length)
-        similb_scan(self._normalize)(
-            self._filter.dot_products(tile),
-            self._query,
-            energy,
-            sums,
-            statistics,
-            level,
-            sliding.rounding(self.length),
-            limit,
-            bounds,
-        )
+        dots, rounding = self._filter.dot_products(tile), sliding.rounding(self.length)
+        scan = similb_scan(self._normalize)
+        scan(dots, self._query, energy, sums, statistics, level, rounding, limit, bounds)
