@@ -25,7 +25,7 @@ def chosen(caplog):
         ("correlation", 5000, "CorrelationProbe"),
         ("polynomial", 5000, "ProductProbe"),
         ("similb", 5000, "SimilBProbe"),
-        ("dtw", 5000, "DtwProbe"),
+        ("dtw", 5000, "ElasticProbe"),
         ("mahalanobis", 5000, "Probe"),
     ],
 )
@@ -43,7 +43,7 @@ def test_scans(chosen, metric, samples, expected):
         ("euclidean", (200, 200, 64), "ProductGrid"),
         ("correlation", (200, 200, 64), "ProductGrid"),
         ("cosine", (2, 3000, 64), "FewCosines"),
-        ("dtw", (50, 50, 64), "DtwGrid"),
+        ("dtw", (50, 50, 64), "ElasticGrid"),
         ("dtw", (2, 50, 64), "FewHeldGrid"),
     ],
 )

@@ -2,7 +2,7 @@
 
 from ..measures.base import BoundMeasure
 from ..measures.covariance import Covariance, Eigenvectors
-from ..measures.elastic import Dtw
+from ..measures.elastic import Elastic
 from ..measures.mahalanobis import Mahalanobis
 from ..measures.matrix_norms import SPECTRAL, MatrixNorm
 from ..measures.own import OwnMeasure
@@ -26,7 +26,7 @@ def direct_costs(measure: BoundMeasure) -> Costs:
             pair *= 8  # it takes three energies, and a root for each sample
         case Mahalanobis():
             pair += size * size / 2 + 200
-        case Dtw():
+        case Elastic():
             pair += 12 * measure.cells + 1000
         case Covariance():
             pair = 30 * rows**2 + 200 + (measure.kind == SPECTRAL) * rows * EIGEN_COST

@@ -16,7 +16,7 @@ from ..measures import formulas
 from ..measures.angles import Angle, Correlation, Cosine
 from ..measures.base import BoundMeasure
 from ..measures.covariance import Covariance, Eigenvectors
-from ..measures.elastic import Dtw
+from ..measures.elastic import Elastic
 from ..measures.kernels import KernelDistance, SimilBKernel
 from ..measures.mahalanobis import Mahalanobis
 from ..measures.matrix_norms import FROBENIUS
@@ -32,7 +32,7 @@ from ..traverse.probe import Probe, Scan
 from .costs import EIGEN_COST, direct_costs
 from .covariance.grid import EigenvectorGrid
 from .covariance.probe import CovarianceProbe
-from .elastic.paths import DtwGrid, DtwProbe, FewHeldGrid, have_full_length
+from .elastic.paths import ElasticGrid, ElasticProbe, FewHeldGrid, have_one_length
 from .norms.grid import NormGrid
 from .norms.probe import NormProbe
 from .own import InPlaceProbe
@@ -122,8 +122,8 @@ def _fast_probe(job: Scan) -> Probe:
         case Covariance():
             decomposes = isinstance(measure, Eigenvectors)
             return CovarianceProbe(job, measure, decomposes * measure.layout.rows * EIGEN_COST)
-        case Dtw() if measure.cells <= _MOST_CELLS_IN_LANES:
-            return DtwProbe(job, measure)
+        case Elastic() if measure.cells <= _MOST_CELLS_IN_LANES:
+            return ElasticProbe(job, measure)
         case OwnMeasure(is_compiled=True, normalize=False) if measure.layout.rows == 1:
             return InPlaceProbe(job)
     return Probe(job)
@@ -136,7 +136,7 @@ def swapped(
     is_long = right.channels * right.lengths[-1] > _LONG
     if right.count <= (_LOPSIDED_IF_LONG if is_long else _LOPSIDED) * left.count:
         return None
-    if for_neighbors and isinstance(measure, Dtw):  # its bounds prune for the streamed side only
+    if for_neighbors and isinstance(measure, Elastic):  # it prunes for the streamed side only
         return None
     return measure.swapped() if isinstance(measure, OwnMeasure) else measure
 
@@ -198,12 +198,12 @@ def _fast_grid(job: Held, shortlist: bool) -> Grid:
             return EigenvectorGrid(job, measure.column_weights)
         case Covariance() if measure.kind == FROBENIUS and not isinstance(measure, Eigenvectors):
             return NormGrid(job)
-        case Dtw() if measure.cells <= _MOST_CELLS_IN_LANES:
-            if not have_full_length(measure, job.features):
+        case Elastic() if measure.cells <= _MOST_CELLS_IN_LANES:
+            if not have_one_length(job.features):
                 return Grid(job)
             if holds(_FEWEST_HELD):
                 prunes = shortlist and (_ignores_small or count * measure.cells > _WORTH_PRUNING)
-                return DtwGrid(job, measure, prunes)
+                return ElasticGrid(job, measure, prunes)
             if measure.layout.size <= _LONGEST_IN_A_PANEL:
                 return FewHeldGrid(job, measure, max(PANEL_LANES // 8, 2))
     return Grid(job)

@@ -1,86 +1,128 @@
-"""The elastic family: dynamic time warping."""
-
-import math
+"""The elastic family: measures that align two series' samples before they compare them."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import checks
+from ..runtime.compiler import inline, kernel
 from ..runtime.pool import checkpoint
 from ..simd import scaling
+from ..simd.lanes import Value, minimum, sqrt
 from . import warping
 from .base import BoundMeasure, Layout
+from .warping import Params, Rule, Series, sample
 
 MOST_CELLS = 10**13
 """In the band of one pair: about an hour's work."""
 _CELLS_A_CALL = 1 << 28  # so that Ctrl-C is seen soon
 
 
-class Dtw(BoundMeasure):
-    def __init__(self, layout: Layout, normalize: bool, radius: float | None = None) -> None:
+class Elastic(BoundMeasure):
+    """The distance that a subclass's `rule` gives, within a band of some `radius`."""
+
+    rule: Rule
+    has_envelope = False
+    """Whether the distance is at least DTW's, so that Keogh's lower bound holds."""
+
+    def __init__(
+        self, layout: Layout, normalize: bool, radius: float | None = None, params: Params = ()
+    ) -> None:
         super().__init__(layout, normalize)
-        self.radius = layout.length, 0.0  # in samples, or if that is negative as a fraction
+        self.setting = layout.length, 0.0, params
         if isinstance(radius, float | np.floating):
             if not 0 <= radius < 1:
                 raise ValueError(
                     f"radius must be an integer, or a fraction from 0 to below 1; not {radius}."
                 )
-            self.radius = -1, float(str(radius))  # a float32 0.07 is meant as 0.07 too
+            self.setting = -1, float(str(radius)), params  # a float32 0.07 is meant as 0.07
         elif radius is not None:
-            self.radius = min(checks.count("radius", radius, 0), layout.length), 0.0
-        self.reach = self.band(layout.length, layout.length)[0]
-        self.cells = layout.size * min(2 * self.reach + 1, layout.length)
+            self.setting = min(checks.count("radius", radius, 0), layout.length), 0.0, params
+        self.reach = warping.band(layout.length, layout.length, self.setting)[0]
+        self.cells = self._cells(layout.length, layout.length)
 
-    def band(self, x_length: int, y_length: int) -> tuple[int, int]:
-        return warping.band(x_length, y_length, *self.radius)
+    def _cells(self, n: int, m: int) -> int:
+        across = min(sum(warping.band(n, m, self.setting)) + 1, max(n, m))
+        return self.layout.channels * min(n, m) * across
 
     def compare(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
-        keys, length = np.empty(len(i)), self.layout.length
-        work = np.empty((2, self.layout.rows, length)), np.empty((4, length + 2))
-        if self.layout.size * length > _CELLS_A_CALL:
-            return np.array(
-                [self._long_pair(left[a], right[b], *work) for a, b in zip(i, j, strict=True)]
-            )
-        batch = _CELLS_A_CALL // (self.layout.size * length)
-        for first in range(0, len(i), batch):
+        if self.layout.size * self.layout.length > MOST_CELLS:
+            for a, b in zip(i, j, strict=True):
+                n, m = warping.unpadded_length(left[a]), warping.unpadded_length(right[b])
+                if (cells := self._cells(n, m)) > MOST_CELLS:
+                    raise ValueError(
+                        f"Aligning {n:,} and {m:,} samples fills {cells:.0e} cells, and the limit "
+                        f"is {MOST_CELLS:.0e}. Set a smaller radius."
+                    )
+        warp = warping.pair_kernel(self.rule)
+        work = warping.pair_work(self.layout.rows, self.layout.length)
+        keys, progress = np.empty(len(i)), np.zeros(3, np.int64)
+        while not warp((left, i, right, j), self.setting, _CELLS_A_CALL, work, progress, keys):
             checkpoint()
-            part = slice(first, first + batch)
-            warping.warp_pairs(left, i[part], right, j[part], self.radius, work, keys[part])
         return keys
 
-    def _long_pair(self, x: NDArray, y: NDArray, copies: NDArray, diagonals: NDArray) -> float:
-        for rescale in False, True:
-            n, m, gain = warping.stage(x, y, rescale, copies)
-            reach = self.band(n, m)
-            if (cells := len(x) * min(n, m) * min(sum(reach) + 1, max(n, m))) > MOST_CELLS:
-                raise ValueError(
-                    f"dtw on {n:,} and {m:,} samples fills {cells:.0e} cells, and the limit is "
-                    f"{MOST_CELLS:.0e}. Set a smaller radius."
-                )
-            step = max(_CELLS_A_CALL // (len(x) * min(sum(reach) + 1, n, m)), 1)
-            for first in range(0, n + m - 1, step):
-                checkpoint()
-                cost = warping.sweep(
-                    copies[0],
-                    copies[1],
-                    (n, m),
-                    reach,
-                    first,
-                    min(first + step, n + m - 1),
-                    diagonals,
-                )
-            if scaling.is_sound(cost):
-                break
-        return math.sqrt(cost) / gain
+
+@inline
+def _squared_distance(x: Series, i: int, y: Series, j: int) -> Value:
+    step = sample(x, 0, i) - sample(y, 0, j)
+    total = step * step
+    for row in range(1, len(x[0])):
+        step = sample(x, row, i) - sample(y, row, j)
+        total += step * step
+    return total
+
+
+@inline
+def _no_skipping(cost: Value, series: Series, i: int, params: Params) -> float:
+    return np.inf
+
+
+@inline
+def _dtw_cell(
+    diagonal: Value, up: Value, left: Value, x: Series, i: int, y: Series, j: int, params: Params
+) -> Value:
+    # Along a row `left` is the last to be ready, so it comes last.
+    return _squared_distance(x, i, y, j) + minimum(left, minimum(up, diagonal))
+
+
+@inline
+def _root(cost: Value, n: int, m: int, params: Params) -> Value:
+    return sqrt(cost)
+
+
+class Dtw(Elastic):
+    """Dynamic time warping: the root of the least sum of squares along a path."""
+
+    rule, has_envelope = Rule(_no_skipping, _dtw_cell, _root, rescales=True), True
 
     def path(self, x: NDArray, y: NDArray) -> NDArray:
         """The indices into two series' features that the best alignment pairs, as two rows."""
-        (n, m), (before, after) = (x.shape[1], y.shape[1]), self.band(x.shape[1], y.shape[1])
-        moves = checks.allocate((n, min(before + after + 1, m)), np.int8, "Set a smaller radius.")
-        exponent = scaling.unit_exponent(x, y)
-        x, y, costs = np.ldexp(x, -exponent), np.ldexp(y, -exponent), np.full((2, m + 1), np.inf)
-        costs[0, 0], step = 0.0, max(_CELLS_A_CALL // 8 // moves.shape[1], 1)
+        n, m = x.shape[1], y.shape[1]
+        band = warping.band(n, m, self.setting)
+        moves = checks.allocate((n, min(sum(band) + 1, m)), np.int8, "Set a smaller radius.")
+        exponent, costs = scaling.unit_exponent(x, y), np.empty((1, m + 1))
+        x, y = np.ldexp(x, -exponent), np.ldexp(y, -exponent)
+        step = max(_CELLS_A_CALL // 8 // moves.shape[1], 1)
         for first in range(0, n, step):
-            warping.record_moves(x, y, before, after, first, min(first + step, n), costs, moves)
+            _record_moves(x, y, band, first, min(first + step, n), costs, moves)
         path = np.empty((2, n + m), np.int64)
-        return path[:, warping.trace_back(moves, before, m, path) :]
+        return path[:, _trace_back(moves, band[0], m, path) :]
+
+
+@kernel
+def _record_moves(
+    x: NDArray, y: NDArray, band: tuple, first: int, last: int, costs: NDArray, moves: NDArray
+) -> None:
+    pair = (x, 0, 1, 0.0), (y, 0, 1, 0.0), y.shape[1], band, ()
+    warping.by_rows(_no_skipping, _dtw_cell, pair, first, last, (costs, 0, 1, 0.0), moves)
+
+
+@kernel
+def _trace_back(moves: NDArray, before: int, m: int, path: NDArray) -> int:
+    """Write the path into the end of `path`, and return where it starts."""
+    i, j, step = len(moves) - 1, m - 1, path.shape[1]
+    while i >= 0:
+        step -= 1
+        path[0, step], path[1, step] = i, j
+        move = moves[i, j - max(0, i - before)]
+        i, j = i - (move != warping.LEFT), j - (move != warping.UP)
+    return step

@@ -1,89 +1,81 @@
-"""Dynamic time warping: one pair, by anti-diagonals.
+"""The recurrence that all elastic measures share, and the two orders in which to fill its table.
 
-The band is `(before, after)`: sample i of x may meet samples i − before to i + after of y.
+Cell (i, j) holds the least cost of aligning x up to sample i with y up to sample j. A `Rule` gets
+it from the three cells before it. Only a band `(before, after)` is filled: sample i of x may meet
+samples i − before to i + after of y.
+
+Along a row each cell waits for the last, so lanes there hold separate pairs. The cells of an
+anti-diagonal are independent, so lanes there serve one pair. Either order keeps its state in
+a work array, and can stop after any step and go on later.
 """
 
+import functools
+from typing import Any, NamedTuple
+
 import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from ..runtime.compiler import inline, kernel
-from ..simd.lanes import minimum
+from ..runtime.compiler import Kernel, inline, kernel
+from ..simd.lanes import Value, fill, sixteen_zeros
 from ..simd.scaling import is_sound, pair_gain
 
-UP, DIAGONAL, LEFT = range(3)
-_NARROW = 20  # cells across the band
+Series = tuple[NDArray, int, int, Value]
+"""`(rows, origin, stride, like)`: sample i is at `origin + i·stride`, in the type of `like`."""
+Params = tuple[float, ...]
+Setting = tuple[int, float, Params]
+"""The radius in samples, or if that is negative as a fraction, and the rule's parameters."""
+
+DIAGONAL, UP, LEFT = range(3)
+_RUN = 16  # cells of an anti-diagonal in one set of lanes
 
 
-@inline
-def band(x_length: int, y_length: int, radius: int, fraction: float) -> tuple[int, int]:
-    """The band for a radius in samples, or else for a `fraction` of the longer length."""
-    if radius < 0:
-        # The margin keeps 0.07 of 100 from rounding up to 8.
-        radius = int(np.ceil(fraction * max(x_length, y_length) * (1 - 1e-12)))
-    before, after = radius + max(x_length - y_length, 0), radius + max(y_length - x_length, 0)
-    return min(before, x_length - 1), min(after, y_length - 1)
+class Rule(NamedTuple):
+    """An elastic measure, as module-level `inline` functions that take scalars or lanes alike.
 
-
-@kernel
-def _by_rows(
-    x: NDArray, y: NDArray, m: int, reach: tuple[int, int], first: int, last: int, costs: NDArray
-) -> float:
-    """`sweep`, for a band whose anti-diagonals are too short to fill a vector. It takes rows."""
-    if first == 0:
-        for j in range(m):
-            costs[j] = np.inf
-    for i in range(first, last):
-        low, left = max(0, i - reach[0]), np.inf
-        diagonal = costs[low - 1] if low else np.inf if i else 0.0
-        for j in range(low, min(m, i + reach[1] + 1)):
-            up, step = costs[np.uint64(j)], 0.0
-            for row in range(len(x)):
-                difference = x[row, np.uint64(i)] - y[row, np.uint64(m - 1 - j)]
-                step += difference * difference
-            left, diagonal = step + minimum(left, minimum(up, diagonal)), up
-            costs[np.uint64(j)] = left
-    return costs[m - 1]
-
-
-@kernel
-def sweep(
-    x: NDArray,
-    y: NDArray,
-    lengths: tuple[int, int],
-    reach: tuple[int, int],
-    first: int,
-    last: int,
-    work: NDArray,
-) -> float:
-    """Fill the anti-diagonals from `first` to `last`, and return the cost at the latest one's end.
-
-    `y` is reversed in time. `work` has four rows of x's length + 2, and carries the state.
+    No step may lower the cost, and `finish` must rise with it: early abandoning relies on both.
     """
-    (n, m), (before, after) = lengths, reach
-    if before + after < _NARROW:
-        return _by_rows(x, y, m, reach, first, min(last, n), work[0])
-    if first == 0:
-        for row in range(3):
-            for i in range(n + 2):
-                work[row, i] = np.inf
-        work[1, 0] = 0.0
-    newest, middle, oldest = first % 3, (first + 2) % 3, (first + 1) % 3
-    for diagonal in range(first, last):
-        low = max(0, diagonal - m + 1, (diagonal - after + 1) >> 1)
-        high = min(n - 1, diagonal, (diagonal + before) >> 1)
-        new, old, older = work[newest, low:], work[middle, low:], work[oldest, low:]
-        newest, middle, oldest = oldest, newest, middle
-        cost, count, last_row = work[3], high - low + 1, len(x) - 1
-        for row in range(last_row):
-            u, v = x[row, low:], y[row, m - 1 - diagonal + low :]
-            for i in range(count):
-                cost[i] = (cost[i] if row else 0.0) + (u[i] - v[i]) * (u[i] - v[i])
-        u, v = x[last_row, low:], y[last_row, m - 1 - diagonal + low :]
-        for i in range(count):
-            step = (cost[i] if last_row else 0.0) + (u[i] - v[i]) * (u[i] - v[i])
-            new[i + 1] = step + minimum(older[i], minimum(old[i], old[i + 1]))
-        new[0] = new[count + 1] = np.inf
-    return work[(last - 1) % 3, n]
+
+    border: Kernel
+    """`(cost, series, i, params)`: the cost of skipping sample i too, before the other starts."""
+    cell: Kernel
+    """`(diagonal, up, left, x, i, y, j, params)`, where `up` is cell (i − 1, j)."""
+    finish: Kernel
+    """`(cost, n, m, params)`: the distance, from the last cell and the lengths."""
+    rescales: bool
+    """Whether scaling both series scales the distance alike, so that overflow can be avoided."""
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    rows, origin, stride, like = cgutils.unpack_tuple(builder, values[0])
+    kind, index = signature.args[0][0], builder.add(origin, builder.mul(values[2], stride))
+    array = context.make_array(kind)(context, builder, rows)
+    pointer = cgutils.get_item_pointer(
+        context, builder, kind, array, [values[1], index], boundscheck=context.enable_boundscheck
+    )
+    return builder.bitcast(pointer, like.type.as_pointer())
+
+
+@intrinsic
+def sample(typing: Any, series: Any, row: Any, i: Any) -> Any:
+    """Sample i in one row of a `Series`: a scalar, or the lanes that start there."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=8)
+
+    return series[3](series, types.intp, types.intp), lower
+
+
+@intrinsic
+def put(typing: Any, series: Any, row: Any, i: Any, value: Any) -> Any:
+    """The reverse of `sample`."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[3], _address(context, builder, signature, values), align=8)
+
+    return types.none(series, types.intp, types.intp, series[3]), lower
 
 
 @inline
@@ -95,77 +87,119 @@ def unpadded_length(series: NDArray) -> int:
     return length
 
 
-@kernel
-def stage(x: NDArray, y: NDArray, rescale: bool, copies: NDArray) -> tuple[int, int, float]:
-    """Copy a pair as `sweep` takes it, if asked at unit scale. Returns the lengths and the gain."""
-    n, m = unpadded_length(x), unpadded_length(y)
-    gain = pair_gain(x, y) if rescale else 1.0
-    for row in range(len(x)):
-        for i in range(n):
-            copies[0, row, i] = x[row, i] * gain
-        for j in range(m):
-            copies[1, row, j] = y[row, m - 1 - j] * gain
-    return n, m, gain
+@inline
+def band(n: int, m: int, setting: Setting) -> tuple[int, int]:
+    """The radius to each side, widened by the lengths' difference so that the ends can meet."""
+    radius, fraction, _ = setting
+    if radius < 0:
+        # The margin keeps 0.07 of 100 from rounding up to 8.
+        radius = int(np.ceil(fraction * max(n, m) * (1 - 1e-12)))
+    return min(radius + max(n - m, 0), n), min(radius + max(m - n, 0), m)
 
 
-@kernel
-def warp_pairs(
-    left: NDArray,
-    i: NDArray,
-    right: NDArray,
-    j: NDArray,
-    radius: tuple[int, float],
-    work: tuple[NDArray, NDArray],
-    out: NDArray,
-) -> None:
-    copies, diagonals = work
-    for index in range(len(out)):
-        for attempt in range(2):
-            n, m, gain = stage(left[i[index]], right[j[index]], attempt > 0, copies)
-            cost = sweep(
-                copies[0], copies[1], (n, m), band(n, m, *radius), np.int64(0), n + m - 1, diagonals
-            )
-            out[index] = np.sqrt(cost) / gain
-            if is_sound(cost):
-                break
+@inline
+def by_rows(
+    border: Kernel, cell: Kernel, pair: tuple, first: int, last: int, costs: Series, moves: Any
+) -> Value:
+    """Fill the rows from `first` to `last`, and return the cost at the latest one's end.
 
-
-@kernel
-def record_moves(
-    x: NDArray,
-    y: NDArray,
-    before: int,
-    after: int,
-    first: int,
-    last: int,
-    costs: NDArray,
-    moves: NDArray,
-) -> None:
-    """Note the best step into each cell of the rows from `first` to `last`, from the band's start.
-
-    `costs` has two rows of y's length + 1, and carries the state.
+    `costs` holds that row, with the border at 0 and column j at j + 1. Unless it is None, `moves`
+    gets the cheapest of the three neighbours of each cell in the band.
     """
+    x, y, m, (before, after), params = pair
+    left, never = fill(costs[3], 0.0), fill(costs[3], np.inf)
+    if first == 0:
+        put(costs, 0, 0, left)
+        for j in range(m):
+            left = fill(never, border(left, y, j, params)) if j < after else never
+            put(costs, 0, j + 1, left)
     for i in range(first, last):
-        new, old, low = costs[(i + 1) % 2], costs[i % 2], max(0, i - before)
-        new[low] = np.inf
-        for j in range(low, min(y.shape[1], i + after + 1)):
-            best, move = old[j], DIAGONAL
-            if old[j + 1] < best:
-                best, move = old[j + 1], UP
-            if new[j] < best:
-                best, move = new[j], LEFT
-            for row in range(len(x)):
-                best += (x[row, i] - y[row, j]) ** 2
-            new[j + 1], moves[i, j - low] = best, move
+        low = max(0, i - before)
+        diagonal = sample(costs, 0, low)
+        left = fill(never, border(diagonal, x, i, params)) if i < before else never
+        put(costs, 0, low, left)
+        for j in range(low, min(m, i + after + 1)):
+            up = sample(costs, 0, j + 1)
+            if moves is not None:
+                move = UP if up < diagonal else DIAGONAL
+                moves[i, j - low] = LEFT if left < min(up, diagonal) else move
+            left, diagonal = cell(diagonal, up, left, x, i, y, j, params), up
+            put(costs, 0, j + 1, left)
+    return left
 
 
-@kernel
-def trace_back(moves: NDArray, before: int, y_length: int, path: NDArray) -> int:
-    """Write the path into the end of `path`, and return where it starts."""
-    i, j, step = len(moves) - 1, y_length - 1, path.shape[1]
-    while i >= 0:
-        step -= 1
-        path[0, step], path[1, step] = i, j
-        move = moves[i, j - max(0, i - before)]
-        i, j = i - (move != LEFT), j - (move != UP)
-    return step
+@inline
+def _by_diagonals(
+    border: Kernel, cell: Kernel, pair: tuple, n: int, first: int, last: int, work: NDArray
+) -> float:
+    """`by_rows` for the n + m anti-diagonals, where `y` lies backwards in memory.
+
+    `work` holds the latest three, with row i at i + 1. Lanes may run past a diagonal's end.
+    """
+    x, y, m, (before, after), params = pair
+    zero = sixteen_zeros(work)
+    xs, ys, costs = (x[0], x[1], x[2], zero), (y[0], y[1], y[2], zero), (work, 0, 1, zero)
+    older, old, new = (first + 2) % 3, first % 3, (first + 1) % 3
+    if first == 0:
+        work[old, 0] = 0.0
+    for step in range(first, last):  # the cells with i + j = step − 1
+        low = max(0, step - m, (step - after) >> 1)
+        high = min(n, step, (step + before + 1) >> 1)
+        for i in range(low, high, _RUN):
+            diagonal, up, left = (
+                sample(costs, older, i),
+                sample(costs, old, i),
+                sample(costs, old, i + 1),
+            )
+            put(costs, new, i + 1, cell(diagonal, up, left, xs, i, ys, step - 1 - i, params))
+        work[new, low] = border(work[old, 0], y, step, params) if step < after else np.inf
+        work[new, high + 1] = border(work[old, step], x, step, params) if step < before else np.inf
+        older, old, new = old, new, older
+    return work[old, n]
+
+
+@functools.cache
+def pair_kernel(rule: Rule) -> Kernel:
+    """A kernel that compares listed pairs until it has filled `budget` cells.
+
+    `progress` holds the pair, its next step, and whether it is being taken again at unit scale
+    since its cost left float64's range. The kernel returns whether all are done.
+    """
+    border, cell, finish, rescales = rule
+
+    def warp_pairs(
+        pairs: tuple, setting: Setting, budget: int, work: tuple, progress: NDArray, out: NDArray
+    ) -> bool:
+        (left, i, right, j), (copies, costs) = pairs, work
+        at, first, is_retry = progress[0], progress[1], progress[2]
+        middle = copies.shape[1] // 2
+        x, y = (copies, middle, 1, 0.0), (copies, middle - 2, -1, 0.0)
+        while at < len(out) and budget > 0:
+            u, v = left[i[at]], right[j[at]]
+            n, m = unpadded_length(u), unpadded_length(v)
+            gain = pair_gain(u, v) if is_retry else 1.0
+            for row in range(0 if first else len(u)):
+                for k in range(n):
+                    put(x, row, k, u[row, k] * gain)
+                for k in range(m):
+                    put(y, row, k, v[row, k] * gain)
+            before, after = band(n, m, setting)
+            cells = len(u) * (min(before + after, n) + _RUN)  # in a step, at most
+            last = min(first + budget // cells + 1, n + m)
+            pair = x, y, m, (before, after), setting[2]
+            cost = _by_diagonals(border, cell, pair, n, first, last, costs)
+            budget, first = budget - (last - first) * cells, last % (n + m)
+            if last == n + m:
+                out[at] = finish(cost, n, m, setting[2]) / gain
+                is_retry = int(rescales and not is_retry and not is_sound(cost))
+                at += 1 - is_retry
+        progress[0], progress[1], progress[2] = at, first, is_retry
+        return at == len(out)
+
+    return kernel(warp_pairs, *rule)
+
+
+def pair_work(rows: int, length: int) -> tuple[NDArray, NDArray]:
+    """Room for `pair_kernel`: y backwards, a zero and x in one array, and three diagonals."""
+    room = length + _RUN + 2
+    return np.zeros((rows, 2 * room)), np.zeros((3, room))

@@ -1,67 +1,107 @@
-"""Dynamic time warping of many candidates at once, one to a lane."""
+"""One query against many candidates of one length, each in a lane of a (row, time·lane) panel."""
+
+import functools
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...runtime.compiler import inline, kernel
-from ...simd.lanes import Value, every, load_like, maximum, minimum, panel_zeros, store
+from ...measures.warping import Rule, Setting, band, by_rows, put, sample, unpadded_length
+from ...runtime.compiler import Kernel, kernel
+from ...simd.lanes import PANEL_LANES, every, lane, minimum, panel_zeros, store, where
+from ...simd.scaling import is_sound
+from ...simd.sliding import PIVOT, SCALE, SHIFT
+from ...traverse.brackets import HIGH, LOW
+from ...traverse.heaps import offer
+from .cascade import outside, squared_cutoff
+
+_RUN = 4  # rows between two looks at the limit
 
 
-@inline
-def outside(value: Value, low: Value, high: Value) -> Value:
-    """The squared distance from an envelope: one term of Keogh's bound."""
-    excess = maximum(maximum(value - high, low - value), 0.0)
-    return excess * excess
+@functools.cache
+def block_kernel(rule: Rule) -> Kernel:
+    """A kernel for the distance from each query to each lane, or NaN if it may be out of range."""
+    border, cell, finish, _ = rule
+
+    def warp_block(
+        queries: NDArray, panels: NDArray, setting: Setting, work: NDArray, out: NDArray
+    ) -> None:
+        zero, m, params = panel_zeros(work), panels.shape[2] // PANEL_LANES, setting[2]
+        for panel in range(len(panels)):
+            y, costs = (panels[panel], 0, PANEL_LANES, zero), (work, 0, PANEL_LANES, zero)
+            for i in range(len(queries)):
+                n = unpadded_length(queries[i])
+                pair = (queries[i], 0, 1, 0.0), y, m, band(n, m, setting), params
+                key = finish(by_rows(border, cell, pair, 0, n, costs, None), n, m, params)
+                store(out, (i, panel * PANEL_LANES), where(is_sound(key * key), key, np.nan))
+
+    return kernel(warp_block, *rule)
 
 
-@inline
-def warp_lanes(
-    query: NDArray, panel: NDArray, radius: int, cutoff: float, envelope: NDArray, work: NDArray
-) -> Value:
-    """The squared distance to each lane of a (row·length + time, lane) panel, of equal length.
+@functools.cache
+def pruning_kernel(rule: Rule, offers: bool) -> Kernel:
+    """A kernel that brackets the candidates in `order`, which are as long as the query.
 
-    It gives up, with inf, once Keogh's bound on what is left puts every lane past `cutoff`.
+    Candidate c starts at `c·hop` in `source`, and is normalised by its `statistics` if there are
+    any. Its error is `relative[c]·(distance + size)`. The limit is the top of the `heap`, which the
+    results enter if it `offers` them. The kernel stops at the first of the squared lower bounds in
+    `floors` that passes the limit.
     """
-    length, zero = query.shape[1], panel_zeros(panel)
-    never, abandons = zero + np.inf, cutoff < np.inf
-    if abandons:
-        rest = zero
-        for j in range(length - 1, -1, -1):
-            store(work, (1, j + 1, 0), rest)
-            for row in range(len(query)):
-                rest += outside(
-                    load_like(panel, (row * length + j, 0), zero),
-                    envelope[0, row, j],
-                    envelope[1, row, j],
-                )
-    for j in range(length + 1):
-        store(work, (0, j, 0), never)
-    left = zero
-    for i in range(length):
-        low, high = max(0, i - radius), min(length, i + radius + 1)
-        diagonal = load_like(work, (0, low, 0), zero) if i else zero
-        left = least = never
-        sample = zero + query[0, i]
-        for j in range(low, high):
-            up, step = load_like(work, (0, j + 1, 0), zero), load_like(panel, (j, 0), zero) - sample
-            cost = step * step
-            for row in range(1, len(query)):
-                step = load_like(panel, (row * length + j, 0), zero) - query[row, i]
-                cost += step * step
-            left, diagonal = cost + minimum(left, minimum(up, diagonal)), up
-            store(work, (0, j + 1, 0), left)
-        if abandons and i % 4 == 3:
-            for j in range(low, high):
-                least = minimum(least, load_like(work, (0, j + 1, 0), zero))
-            if every(least + load_like(work, (1, high, 0), zero) > cutoff):
-                return never
-    return left
+    border, cell, finish, _ = rule
 
+    def warp_candidates(
+        query: tuple, candidates: tuple, errors: tuple, heap: tuple, work: tuple, bounds: NDArray
+    ) -> None:
+        (samples, envelope, radius, params), (relative, size), (keys, indices) = query, errors, heap
+        (source, hop, row_hop, statistics, order, floors), (panel, table) = candidates, work
+        zero, m = panel_zeros(panel), samples.shape[1]
+        y, costs = (panel, 0, PANEL_LANES, zero), (table, 0, PANEL_LANES, zero)
+        pair = (samples, 0, 1, 0.0), y, m, (radius, radius), params
+        for start in range(0, len(order), PANEL_LANES):
+            batch, worst = order[start : start + PANEL_LANES], 0.0
+            for at in batch:
+                worst = max(worst, relative[at]) if relative[at] < 0.5 else worst
+            cutoff = squared_cutoff(keys[0], worst, size)
+            if floors[batch[0]] > cutoff:
+                return
+            for slot in range(PANEL_LANES):
+                at = batch[min(slot, len(batch) - 1)]
+                for row in range(len(samples)):
+                    pivot, scale, shift = 0.0, 1.0, 0.0
+                    if len(statistics):
+                        pivot, scale = statistics[PIVOT, row, at], statistics[SCALE, row, at]
+                        shift = statistics[SHIFT, row, at] * scale
+                    values, target = source[at * hop + row * row_hop :], panel[row, slot:]
+                    for j in range(m):
+                        target[j * PANEL_LANES] = (values[j] - pivot) * scale - shift
 
-@kernel
-def warp_block(queries: NDArray, panels: NDArray, radius: int, work: NDArray, out: NDArray) -> None:
-    """Squared distances from each query to each lane of each panel."""
-    for panel in range(len(panels)):
-        for i in range(len(queries)):
-            costs = warp_lanes(queries[i], panels[panel], radius, np.inf, work, work)
-            store(out, (i, panel * panels.shape[2]), costs)
+            # Beside the costs goes Keogh's bound on the columns from each j on.
+            rest, run = zero, _RUN if cutoff < np.inf else m
+            put(costs, 1, m, rest)
+            for j in range((m if run < m else 0) - 1, -1, -1):
+                for row in range(len(samples)):
+                    rest += outside(sample(y, row, j), envelope[0, row, j], envelope[1, row, j])
+                put(costs, 1, j, rest)
+            distances = zero
+            for first in range(0, m, run):
+                last = min(first + run, m)
+                least = by_rows(border, cell, pair, first, last, costs, None)
+                # Every path crosses this row, and then all the columns beyond its band.
+                high = min(last + radius, m)
+                for j in range(max(last - 1 - radius, 0), high if last < m else 0):
+                    least = minimum(least, sample(costs, 0, j))
+                distances = finish(least + sample(costs, 1, high), m, m, params)
+                if every(distances * distances > cutoff):
+                    break
+
+            for slot in range(len(batch)):
+                at, distance, lower, upper = batch[slot], lane(distances, slot), 0.0, np.inf
+                if relative[at] < 0.5 and distance * distance > cutoff:
+                    lower = np.inf
+                elif relative[at] < 0.5 and is_sound(distance * distance):
+                    error = relative[at] * (distance + size)
+                    lower, upper = max(distance - error, 0.0), distance + error
+                bounds[LOW, at], bounds[HIGH, at] = lower, upper
+                if offers:
+                    offer(keys, indices, upper, 0)
+
+    return kernel(warp_candidates, *rule, offers)
