@@ -5,10 +5,10 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ..runtime.compiler import Kernel
+from ..runtime.compiler import Kernel, kernel
 from ..runtime.scratch import aligned_empty
 from . import blocks, norms
-from .lanes import PANEL_BYTES, REGISTER_LANES, whole_lanes
+from .lanes import PANEL_BYTES, REGISTER_LANES, maximum, minimum, whole_lanes
 from .special import HUGE, TINY
 
 
@@ -105,7 +105,14 @@ def roots(
     return sums
 
 
+@kernel
+def _median_of_three(a: NDArray, b: NDArray, c: NDArray, out: NDArray) -> None:
+    for i in range(len(out)):
+        out[i] = maximum(minimum(a[i], b[i]), minimum(maximum(a[i], b[i]), c[i]))
+
+
 def middle(vectors: NDArray) -> NDArray:
     """The median of three of the vectors, by element: a centre that no one spike moves."""
-    a, b, c = (vectors[len(vectors) * sixths // 6] for sixths in (1, 3, 5))
-    return np.clip(c, np.minimum(a, b), np.maximum(a, b))
+    centre = np.empty(vectors.shape[1])
+    _median_of_three(*(vectors[len(vectors) * share // 6] for share in (1, 3, 5)), centre)
+    return centre
