@@ -17,7 +17,7 @@ def as_vectors(features: NDArray) -> NDArray:
 
 
 class Vectors:
-    """float64 vectors as they lie."""
+    """float64 vectors, summed where they lie: for too few pairs to repay packing `Panels`."""
 
     precision: type = np.float64
     width = REGISTER_LANES
