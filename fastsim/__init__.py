@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from .runtime import polars_guard  # it must be in place before any fork
+
 # Python binds a subpackage's name at its first import, which here would hide the call `delay`.
 importlib.import_module(".delay", __name__)
 del globals()["delay"]

@@ -119,9 +119,10 @@ def _fast_probe(job: Scan) -> Probe:
             return ProductProbe(job, measure.formula, measure.params, lag)
         case SimilB():
             return SimilBProbe(job, measure.stencil)
+        case Eigenvectors():
+            return CovarianceProbe(job, measure, measure.layout.rows * EIGEN_COST)
         case Covariance():
-            decomposes = isinstance(measure, Eigenvectors)
-            return CovarianceProbe(job, measure, decomposes * measure.layout.rows * EIGEN_COST)
+            return CovarianceProbe(job, measure, 0)
         case Elastic() if measure.cells <= _MOST_CELLS_IN_LANES:
             return ElasticProbe(job, measure)
         case OwnMeasure(is_compiled=True, normalize=False) if measure.layout.rows == 1:

@@ -7,7 +7,6 @@ So such a child has its tables read by one fresh process, which ends when the ch
 import functools
 import os
 import pickle
-import subprocess
 import sys
 import threading
 import warnings
@@ -20,9 +19,11 @@ warnings.filterwarnings("error", "Missing required CPU features", RuntimeWarning
 
 
 def _start() -> Any:
+    import subprocess
+
     # Not multiprocessing, which lets no worker of a pool start a process.
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
+        [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
@@ -80,7 +81,3 @@ def guarded(reader: ModuleType) -> Any:
         read=functools.partial(_fresh.call, reader.read),
         read_collection=functools.partial(_fresh.call, reader.read_collection),
     )
-
-
-if __name__ == "__main__":
-    _serve()
