@@ -7,7 +7,9 @@ that they reach. So an edit recompiles the kernels that depend on it, and no oth
 
 import functools
 import hashlib
+import os
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -18,10 +20,16 @@ from numba import types
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 
+_LOADED = time.time()
+
 
 @functools.cache
 def _file_digest(module: str) -> str:
-    return hashlib.sha256(Path(str(sys.modules[module].__file__)).read_bytes()).hexdigest()
+    path = Path(str(sys.modules[module].__file__))
+    source, status = path.read_bytes(), path.stat()
+    if _LOADED < max(status.st_mtime, status.st_ctime) <= time.time():
+        return os.urandom(16).hex()  # after an upgrade or an edit, it may not be the code that runs
+    return hashlib.sha256(source).hexdigest()
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -32,7 +40,7 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 def _is_inside(module: str, package: str) -> bool:
-    return module.partition(".")[0] == package
+    return str(module).partition(".")[0] == package
 
 
 def _reached(function: FunctionType, package: str) -> Iterator[Any]:
@@ -57,7 +65,7 @@ def _parts(value: Any, package: str) -> tuple[Any, list]:
         case frozenset():
             return "set", sorted(value, key=repr)
         case np.ndarray():
-            return (value.dtype, value.shape, value.tobytes()), []
+            return (value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()), []
         case CodeType():
             return (value.co_code, value.co_names, value.co_varnames), list(value.co_consts)
         case FunctionType() if _is_inside(value.__module__, package):
@@ -80,7 +88,7 @@ def _parts(value: Any, package: str) -> tuple[Any, list]:
 
 def fingerprint(function: Any, *context: Any) -> str:
     """It changes with the function, with all of its package that it uses, and with `context`."""
-    package = function.__module__.partition(".")[0]
+    package = str(function.__module__).partition(".")[0]
     values, descriptions = [function, *context], []
     places: dict[int, int] = {}
     for place, value in enumerate(values):

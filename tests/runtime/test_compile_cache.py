@@ -4,11 +4,12 @@ import importlib
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 from numba.core import config
 
-from fastsim.runtime import cache
+from fastsim.runtime import cache, fingerprint
 
 SOURCES = {
     "constants": "GAIN = 2.0\nOFFSET = 1.0\nTABLE = __import__('numpy').array([5.0])\n",
@@ -114,6 +115,16 @@ def test_a_damaged_file_is_replaced(run, tmp_path, damage):
         file.write_bytes(damage(file.read_bytes()))
     assert run() == (RIGHT, set(RIGHT))
     assert run() == (RIGHT, set())
+
+
+def test_a_file_that_changed_under_a_running_process_vouches_for_nothing(
+    run, tmp_path, monkeypatch
+):
+    run()
+    digest = fingerprint._file_digest.__wrapped__
+    assert digest("toy.callees") != digest("toy.callees")
+    monkeypatch.setattr(fingerprint, "_LOADED", time.time())
+    assert digest("toy.callees") == digest("toy.callees")
 
 
 def test_files_that_can_be_neither_read_nor_written(run, tmp_path):
