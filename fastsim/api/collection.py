@@ -25,7 +25,6 @@ from ..runtime.pool import SERIAL, Pool
 from ..traverse import collection, features
 from .results import Neighbors, WarpingPath
 
-_TRIED = 16
 _FIRST = np.zeros(1, np.int64)
 
 
@@ -131,14 +130,6 @@ def dtw_path(
     return WarpingPath(steps[0], steps[1], length, "dtw", normalize)
 
 
-def _is_symmetric(measure: BoundMeasure, cases: Cases) -> bool:
-    """All of our measures are. A user's is tried on the first few cases."""
-    if not isinstance(measure, OwnMeasure):
-        return True
-    some = cases.part(0, _TRIED)
-    return measure.is_symmetric_on(features.of_cases(measure, some, 0, some.count))
-
-
 def _matrix(
     left: Cases,
     right: Cases,
@@ -155,8 +146,8 @@ def _matrix(
             out, shape, dtype, "Use neighbors, or pass a memory map as out.", left.data, right.data
         )
     features.fit(measure, right)
-    if left is right and not condensed and not _is_symmetric(measure, left):
-        right = copy.copy(left)  # so that no half of the matrix is a mirror image
+    if left is right and not condensed and isinstance(measure, OwnMeasure):
+        right = copy.copy(left)  # it may not be symmetric, so neither half mirrors the other
     if not is_lazy:
         return collection.fill(
             measure, as_kernel, pool, left, None if left is right else right, out
@@ -207,8 +198,8 @@ def pairwise(
     Returns
     -------
     numpy.ndarray
-        `(len(X), len(Y))`. Without `Y` it is exactly symmetric. For Dask collections it is a Dask
-        array, unless `condensed`.
+        `(len(X), len(Y))`. Without `Y`, a named metric's is exactly symmetric. For Dask
+        collections it is a Dask array, unless `condensed`.
 
     Examples
     --------

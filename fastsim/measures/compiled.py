@@ -1,5 +1,6 @@
 """The loop that calls a user's numba function on many pairs, without the GIL."""
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable
@@ -8,10 +9,10 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.core.errors import TypingError
 from numba.extending import intrinsic, is_jitted
 from numpy.typing import NDArray
 
+from ..runtime.fingerprint import fingerprint
 from .warping import unpadded_length
 
 # Threads are ours to start, and numba's own do not survive being started from several.
@@ -33,6 +34,18 @@ def _pointer(typing: Any, address: Any) -> Any:
     return types.CPointer(types.float64)(address), lower
 
 
+def _signature(function: Any, series: types.Array, extra_types: tuple) -> Any:
+    """What to compile for. Numbers keep the types that the user declared, who relies on them."""
+    given = (series.copy(readonly=False),) * 2 + extra_types
+    choices = [] if function._can_compile else function.nopython_signatures
+    declared = function.typingctx.resolve_overload(function.py_func, choices, given, {})
+    if declared is None:
+        return series, series, *extra_types
+    pairs = zip(declared.args[2:], extra_types, strict=True)
+    extra = (wanted if isinstance(wanted, types.Number) else found for wanted, found in pairs)
+    return declared.return_type(series, series, *extra)
+
+
 def _loop(function: Any, is_single: bool, is_careful: bool, extra_types: tuple) -> Callable | None:
     """A careful loop checks bounds, and hands over copies without their padding.
 
@@ -42,7 +55,7 @@ def _loop(function: Any, is_single: bool, is_careful: bool, extra_types: tuple) 
     options |= {"boundscheck": True} if is_careful else {}
     inner = numba.njit(locals=function.locals, **options)(function.py_func)
     series = types.Array(types.float64, 1 if is_single else 2, "C", readonly=not is_careful)
-    inner.compile((series, series, *extra_types))
+    inner.compile(_signature(function, series, extra_types))
     inner.disable_compile()
     returned = inner.nopython_signatures[0].return_type
     if not isinstance(returned, types.Float | types.Integer | types.Boolean):
@@ -70,11 +83,18 @@ def _loop(function: Any, is_single: bool, is_careful: bool, extra_types: tuple) 
 
 
 @functools.lru_cache(maxsize=64)
-def _cached_loop(function: Any, is_single: bool, is_careful: bool, kinds: tuple) -> Callable | None:
-    try:
+def _cached_loop(
+    function: Any, digest: str, is_single: bool, is_careful: bool, kinds: tuple
+) -> Callable | None:
+    """The `digest` changes with the globals, which numba freezes into the loop."""
+    # A function that writes to its arguments fails as a quick loop, with errors of many types.
+    with contextlib.suppress(Exception):
         return _loop(function, is_single, is_careful, kinds)
-    except TypingError:  # it may write to its arguments, which the quick loop does not allow
-        return _loop(function, is_single, True, kinds)
+    return None
+
+
+def _side(series: NDArray) -> Side:
+    return series.ctypes.data, series.strides[0], series.shape[1:]
 
 
 class CompiledCall:
@@ -85,16 +105,28 @@ class CompiledCall:
         bound.apply_defaults()
         self._function, self._extra = function, bound.args[2:]
         self._kinds = tuple(map(numba.typeof, self._extra))
+        self._digest = fingerprint(function.py_func)
 
     def __call__(self, left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray | None:
         """Its value for `left[i]` and `right[j]`, which must each be contiguous.
 
-        It is None if numba finds that the function does not always return a number.
+        It is None if numba cannot call the function in a loop, or it may not return a number.
         """
-        x, y = ((each.ctypes.data, each.strides[0], each.shape[1:]) for each in (left, right))
         keys = np.empty(len(i))
-        for is_careful in x[2] != y[2], True:
-            loop = _cached_loop(self._function, left.shape[1] == 1, is_careful, self._kinds)
-            if loop and loop(x, i, y, j, self._extra, keys):
+
+        def run(is_careful: bool, x: NDArray, i: NDArray, y: NDArray, j: NDArray, out: Any) -> bool:
+            is_single = x.shape[1] == 1
+            loop = _cached_loop(self._function, self._digest, is_single, is_careful, self._kinds)
+            return loop is not None and loop(_side(x), i, _side(y), j, self._extra, out)
+
+        if left.shape[1:] == right.shape[1:]:
+            # Numba lets some writes through to a read-only array, so the first pair is copied.
+            x, y, zero = left[i[:1]], right[j[:1]], i[:1] * 0
+            before = x.tobytes(), y.tobytes()
+            if (
+                run(False, x, zero, y, zero, keys[:1])
+                and before == (x.tobytes(), y.tobytes())
+                and run(False, left, i[1:], right, j[1:], keys[1:])
+            ):
                 return keys
-        return None
+        return keys if run(True, left, i, right, j, keys) else None

@@ -19,9 +19,6 @@ from .compiled import CompiledCall, is_compiled
 _PYTHON_SECONDS = 5e-6  # for one pair, which only sets the size of tasks
 _TRIAL_SECONDS = 2e-4
 
-# Python code gains nothing from threads, and may not be safe in them.
-_one_at_a_time = threading.RLock()
-
 
 class Measure:
     """A measure of your own. Write `compare`, and if they help, `features` and `fit`.
@@ -46,8 +43,8 @@ class Measure:
     def fit(self, series: Iterator[NDArray]) -> None:
         """Learn from the reference series: the cases of `Y`, or the windows of a long series.
 
-        It is called on a copy, before any `features`. `distance` and `watch` have no reference
-        series, and use the measure as it is.
+        It is called on a deep copy, before any `features`, and can go through `series` once.
+        `distance` and `watch` have no reference series, and use the measure as it is.
         """
 
     def features(self, x: NDArray) -> Any:
@@ -64,6 +61,45 @@ def name_of(metric: Any) -> str:
     return getattr(metric, "__name__", type(metric).__name__)
 
 
+class _OnePass(Iterator[NDArray]):
+    """The series for `fit`, which may not fit in memory. A second pass would silently be empty."""
+
+    def __init__(self, series: Iterator[NDArray]) -> None:
+        self._series, self._is_spent = series, False
+
+    def __iter__(self) -> "_OnePass":
+        if self._is_spent:
+            raise RuntimeError("fit can go through its series once. Keep them with list(series).")
+        return self
+
+    def __next__(self) -> NDArray:
+        if (each := next(self._series, None)) is None:
+            self._is_spent = True
+            raise StopIteration
+        return each
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
+        return np.array(list(self), dtype)
+
+
+class _Turn:
+    """Lets one thread at a time into a measure's Python code, which may not be safe in several.
+
+    Each call has its own, so that the code can itself call fastsim.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+
+    def __reduce__(self) -> tuple:
+        return _Turn, ()
+
+
+def _unpadded(rows: NDArray) -> NDArray:
+    rows = rows[:, ~np.isnan(rows[0])]
+    return rows[0] if len(rows) == 1 else rows
+
+
 class OwnMeasure(BoundMeasure):
     """Runs a user's measure on many series: in one loop if it is compiled, else pair by pair."""
 
@@ -73,23 +109,22 @@ class OwnMeasure(BoundMeasure):
         self, metric: Callable | Measure, layout: Layout, normalize: bool, params: Mapping[str, Any]
     ) -> None:
         super().__init__(layout, normalize)
-        self._name, self._is_swapped = name_of(metric), False
+        self._name, self._is_swapped, self._turn = name_of(metric), False, _Turn()
         if isinstance(metric, type) and issubclass(metric, Measure):
             metric, params = metric(**params), {}
         if isinstance(metric, functools.partial) and not metric.args:
             params, metric = {**metric.keywords, **params}, metric.func
-        if isinstance(metric, Measure):
-            self._measure, function = copy.copy(metric), None
-        else:
-            self._measure, function = Measure(), metric
-        self._compare: functools.partial = functools.partial(
-            function or self._measure.compare, **params
-        )
+        self._measure = metric if isinstance(metric, Measure) else Measure()
         if type(self._measure).fit is not Measure.fit:
-            self.unfitted = "its own fit"
-        has_features = type(self._measure).features is not Measure.features
-        self.is_compiled = not has_features and is_compiled(self._compare.func)
-        self._call = CompiledCall(self._compare.func, dict(params)) if self.is_compiled else None
+            self._measure, self.unfitted = copy.deepcopy(self._measure), "its own fit"
+        function = self._measure.compare if isinstance(metric, Measure) else metric
+        self._compare: functools.partial = functools.partial(function, **params)
+        self._call, self.is_compiled = None, False
+        if is_compiled(function) and type(self._measure).features is Measure.features:
+            # A parameter that numba has no type for is left to the function's own call.
+            with contextlib.suppress(ValueError), self._in_user_code():
+                self._call = CompiledCall(function, dict(params))
+        self.is_compiled = self._call is not None
         self.seconds_a_pair = 0.0 if self.is_compiled else _PYTHON_SECONDS
 
     def swapped(self) -> "OwnMeasure":
@@ -101,7 +136,7 @@ class OwnMeasure(BoundMeasure):
     @contextlib.contextmanager
     def _in_user_code(self) -> Iterator[None]:
         try:
-            with contextlib.nullcontext() if self.is_compiled else _one_at_a_time:
+            with contextlib.nullcontext() if self.is_compiled else self._turn.lock:
                 yield
         except Exception as error:
             error.add_note(f"This came from the metric {self._name}.")
@@ -110,11 +145,12 @@ class OwnMeasure(BoundMeasure):
     def _each(self, cases: NDArray) -> Iterator[NDArray]:
         """Each series as the user gets it: a copy, which they may keep or change."""
         for rows in self.normalized(cases):
+            checkpoint()
             yield (rows[0] if len(rows) == 1 else rows).copy()
 
     def fit(self, batches: Iterator[NDArray]) -> None:
         with self._in_user_code():
-            self._measure.fit(each for batch in batches for each in self._each(batch))
+            self._measure.fit(_OnePass(each for batch in batches for each in self._each(batch)))
         self.unfitted = None
 
     def features(self, cases: NDArray) -> NDArray:
@@ -129,9 +165,11 @@ class OwnMeasure(BoundMeasure):
         with self._in_user_code():
             keys = self._call(left, i, right, j) if self._call else None
             if keys is None:
-                if self.is_compiled and self.layout.rows == 1:
-                    left, right = left[:, 0], right[:, 0]
-                keys = np.fromiter(map(self._one_pair, left[i], right[j]), float, len(i))
+                pick = _unpadded if self.is_compiled else lambda features: features
+                values = (
+                    self._one_pair(pick(left[a]), pick(right[b])) for a, b in zip(i, j, strict=True)
+                )
+                keys = np.fromiter(values, float, len(i))
         if np.isnan(keys).any():
             raise ValueError(
                 f"The metric {self._name} returned NaN, which cannot be ranked. Return inf for a "
@@ -145,7 +183,7 @@ class OwnMeasure(BoundMeasure):
         x, y = (each.copy() if isinstance(each, np.ndarray) else each for each in (x, y))
         value = self._compare(x, y)
         if isinstance(value, np.ndarray | np.generic) and not value.ndim:
-            value = value.item()
+            value = np.nan if np.ma.is_masked(value) else value.item()
         if not isinstance(value, numbers.Real):
             found = f"an array of shape {value.shape}" if hasattr(value, "shape") else repr(value)
             raise TypeError(
@@ -167,10 +205,3 @@ class OwnMeasure(BoundMeasure):
             one = min(seconds(1), seconds(1))  # the first call may compile
             more = int(_TRIAL_SECONDS / one)
             self.seconds_a_pair += max(seconds(1 + more) - one, 0) / more if more else one
-
-    def is_symmetric_on(self, features: NDArray) -> bool:
-        """Whether a few of these series are as far from the next as it is from them."""
-        i = np.arange(len(features))
-        j = np.roll(i, 1)
-        forth, back = self.compare(features, i, features, j), self.compare(features, j, features, i)
-        return np.allclose(forth, back, rtol=1e-9, atol=0)

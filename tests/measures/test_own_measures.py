@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 from scipy.stats import zscore
 
 import fastsim as fs
 from fastsim.learn import KNeighborsClassifier
 
+GAIN = 1.0
 RNG = np.random.default_rng(0)
 CASES, SERIES = RNG.standard_normal((40, 2, 12)), RNG.standard_normal((2, 300))
 
@@ -117,11 +118,99 @@ def test_a_partial_of_a_compiled_function_stays_compiled():
     assert found.metric == "lopsided"
 
 
-def test_a_symmetric_function_is_called_for_half_of_the_pairs():
+def test_an_asymmetry_in_one_case_is_kept():
+    def metric(x, y):
+        return abs(x - y).sum() + (x[0] > 50)
+
+    X = CASES[:, 0].copy()
+    X[30, 0] = 99
+    assert_allclose(fs.pairwise(X, metric=metric), cdist(X, X, metric))
+
+
+def test_condensed_calls_a_function_for_half_of_the_pairs():
     calls, X = [], RNG.standard_normal((300, 4))
-    found = fs.pairwise(X, metric=lambda x, y: calls.append(1) or abs(x - y).sum())
-    assert_allclose(found, cdist(X, X, "cityblock"))
-    assert len(calls) < 0.65 * found.size
+    found = fs.pairwise(X, metric=lambda x, y: calls.append(1) or abs(x - y).sum(), condensed=True)
+    assert_allclose(found, pdist(X, "cityblock"))
+    assert len(calls) < 1.3 * found.size
+
+
+def test_declared_types_hold():
+    @numba.njit("int64(float64[:], float64[:], float64)")
+    def metric(x, y, power):
+        return 100 * abs(x[0] - y[0]) * 2**-power
+
+    X = CASES[:, 0]
+    assert_array_equal(fs.pairwise(X, X, metric, power=2), cdist(X, X, metric, power=2))
+
+
+def test_a_changed_global_is_seen(monkeypatch):
+    metric = numba.njit(lambda x, y: GAIN * x[0])
+    assert fs.distance([3], [0], metric) == 3
+    monkeypatch.setitem(globals(), "GAIN", 2.0)
+    assert fs.distance([3], [0], metric) == 6
+
+
+@numba.njit
+def recursive(x, y):
+    if len(x) == 0:
+        return 0.0
+    return x[0] + recursive(x[1:], y)
+
+
+BY_KEYWORD = functools.partial(numba.njit(lambda x, y, *, gain: gain * x.sum()), gain=1)
+
+
+@pytest.mark.parametrize("metric", [recursive, BY_KEYWORD])
+def test_what_numba_cannot_call_in_a_loop(metric):
+    assert_array_equal(fs.pairwise([[1, 2], [5]], metric=metric), [[3, 3], [5, 5]])
+
+
+def subtracts(x, y):
+    x -= y
+    return x[0]
+
+
+def writes_through_flat(x, y):
+    difference = x[0] - y[0]
+    y.flat[0] = 0
+    return difference
+
+
+@pytest.mark.parametrize("function", [subtracts, writes_through_flat])
+def test_a_compiled_function_cannot_change_the_data(function):
+    X = CASES[:, 0].copy()
+    assert_allclose(fs.pairwise(X, X, numba.njit(function)), X[:, :1] - X[:, 0])
+    assert_array_equal(X, CASES[:, 0])
+
+
+def test_a_function_may_call_fastsim_with_another():
+    def outer(x, y):
+        return fs.pairwise(np.ones((70, 2)), np.ones((60, 2)), lambda a, b: 1.0, workers=2).sum()
+
+    assert fs.distance([1], [2], outer) == 4200
+
+
+def test_fit_leaves_nothing_behind_and_has_one_pass():
+    class Keeps(fs.Measure):
+        def __init__(self, passes):
+            self.passes, self.kept = passes, []
+
+        def fit(self, series):
+            for _ in range(self.passes):
+                self.kept.extend(np.array(series))
+
+        def compare(self, x, y):
+            return len(self.kept)
+
+    measure = Keeps(1)
+    assert [fs.pairwise(CASES[:1], CASES, measure)[0, 0] for _ in range(2)] == [40, 40]
+    with pytest.raises(RuntimeError, match="list"):
+        fs.pairwise(CASES, metric=Keeps(2))
+
+
+def test_a_masked_result_is_not_a_distance_of_zero():
+    with pytest.raises(ValueError, match="returned NaN"):
+        fs.distance([1], [2], lambda x, y: np.ma.masked)
 
 
 @pytest.mark.parametrize(
