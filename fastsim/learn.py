@@ -117,7 +117,7 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
     def _array_rules(self) -> dict[str, Any]:
         """For scikit-learn's checks. Where lengths may differ, NaN may be padding."""
         may_pad = find_metric(self.metric).takes_unequal
-        return {"allow_nd": True, "ensure_all_finite": "allow-nan" if may_pad else True}
+        return {"allow_nd": True, "ensure_all_finite": not may_pad}
 
     def _nearest(self, X: Any, Y: Any, k: int) -> Neighbors:
         params = self.metric_params or {}

@@ -146,8 +146,9 @@ def _matrix(
             out, shape, dtype, "Use neighbors, or pass a memory map as out.", left.data, right.data
         )
     features.fit(measure, right)
-    if left is right and not condensed and isinstance(measure, OwnMeasure):
-        right = copy.copy(left)  # it may not be symmetric, so neither half mirrors the other
+    may_differ = isinstance(measure, OwnMeasure) and not measure.is_symmetric
+    if left is right and not condensed and may_differ:
+        right = copy.copy(left)  # so that neither half of the matrix mirrors the other
     if not is_lazy:
         return collection.fill(
             measure, as_kernel, pool, left, None if left is right else right, out

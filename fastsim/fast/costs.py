@@ -34,4 +34,5 @@ def direct_costs(measure: BoundMeasure) -> Costs:
                 batch *= 8  # so that long windows too fill the lanes of their rotations
         case MatrixNorm():
             pair += _COPY_COST * size + (measure.kind == SPECTRAL) * rows * (EIGEN_COST + size)
+            batch *= 2  # it has no fast path, and threads would queue for Python between batches
     return Costs(pair, pair + _COPY_COST * size, batch)

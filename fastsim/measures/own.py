@@ -40,6 +40,9 @@ class Measure:
     [4.0, 0.0, 5.0]
     """
 
+    symmetric = False
+    """Set it if the order of the two series does not matter. `pairwise(X)` then does half."""
+
     def fit(self, series: Iterator[NDArray]) -> None:
         """Learn from the reference series: the cases of `Y`, or the windows of a long series.
 
@@ -126,6 +129,10 @@ class OwnMeasure(BoundMeasure):
                 self._call = CompiledCall(function, dict(params))
         self.is_compiled = self._call is not None
         self.seconds_a_pair = 0.0 if self.is_compiled else _PYTHON_SECONDS
+
+    @property
+    def is_symmetric(self) -> bool:
+        return self._measure.symmetric
 
     def swapped(self) -> "OwnMeasure":
         """The same with the sides of `compare` exchanged, since it need not be symmetric."""

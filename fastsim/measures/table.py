@@ -56,7 +56,7 @@ class Metric:
 
 def pair_by_pair(definition: Callable | Measure) -> Callable[..., BoundMeasure]:
     """The `build` of a measure that is written for one pair of series, as users write theirs."""
-    return lambda layout, normalize, **params: OwnMeasure(definition, layout, normalize, params)
+    return lambda layout, normalize, /, **params: OwnMeasure(definition, layout, normalize, params)
 
 
 _ROWS = (

@@ -286,3 +286,17 @@ def test_a_faulty_function_is_named(compile, function, error, message):
 def test_a_measure_needs_its_compare():
     with pytest.raises(NotImplementedError, match="must define compare"):
         fs.distance([1], [2], fs.Measure())
+
+
+def test_a_symmetric_measure_is_called_for_half_of_the_pairs():
+    calls, X = [], RNG.standard_normal((300, 4))
+
+    class Manhattan(fs.Measure):
+        symmetric = True
+
+        def compare(self, x, y):
+            calls.append(1)
+            return abs(x - y).sum()
+
+    assert_allclose(fs.pairwise(X, metric=Manhattan), cdist(X, X, "cityblock"))
+    assert len(calls) < 0.65 * len(X) ** 2
