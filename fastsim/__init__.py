@@ -11,6 +11,7 @@ del globals()["delay"]
 
 if TYPE_CHECKING:
     from .aligned.settings import Settings, suggest
+    from .api.across import search_across
     from .api.collection import distance, dtw_path, gram, neighbors, pairwise
     from .api.energy import correlation, psi, similb, similb_kernel
     from .api.results import (
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from .measures.own import Measure
 
 _PUBLIC = {
+    "api.across": "search_across",
     "api.collection": "distance dtw_path gram neighbors pairwise",
     "api.energy": "correlation psi similb similb_kernel",
     "api.results": "Delay DelayMatrix DelayPeaks Delays DelayTrack Match Matches MatrixProfile "

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,6 +42,8 @@ class Match:
     normalized: bool
     time: Any = None
     """The time stamp of `start`, if the series carries time."""
+    source: Any = None
+    """From `search_across`: the position or key of the series."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +57,26 @@ class Matches(Table):
     normalized: bool
     time: NDArray | None = None
     """The time stamp of each `start`, if the series carries time."""
+    max_distance: float | None = None
+    """The limit that was given, or where `"auto"` cut."""
+    source: NDArray | None = None
+    """From `search_across`: the position or key of each match's series."""
+    unread: dict[Any, Exception] = field(default_factory=dict, repr=False)
+    """From `search_across`: the error of each source that could not be searched."""
+    _beyond: NDArray | None = field(default=None, repr=False)
+    """With `"auto"`: the distances of the best picks that were cut off."""
+
+    def columns(self) -> dict[str, NDArray]:
+        first = {} if self.source is None else {"source": self.source}
+        return first | {name: each for name, each in super().columns().items() if name != "_beyond"}
 
     def __getitem__(self, index: int | slice | NDArray) -> Any:
-        start, stop, distance = self.start[index], self.stop[index], self.distance[index]
-        rest = self.metric, self.normalized, None if self.time is None else self.time[index]
-        if np.ndim(start):
-            return Matches(start, stop, distance, *rest)
-        return Match(int(start), int(stop), float(distance), *rest)
+        taken: dict[str, Any] = {name: each[index] for name, each in self.columns().items()}
+        if isinstance(taken["start"], np.ndarray):
+            return replace(self, **taken)
+        window = int(taken["start"]), int(taken["stop"]), float(taken["distance"])
+        source = None if self.source is None else self.source.item(index)  # type: ignore[arg-type]
+        return Match(*window, self.metric, self.normalized, taken.get("time"), source)
 
     def __iter__(self) -> Iterator[Match]:
         return (self[index] for index in range(len(self)))

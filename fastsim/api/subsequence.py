@@ -1,7 +1,7 @@
 """A query in a long series."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,8 +16,10 @@ from ..measures.base import BoundMeasure, Layout
 from ..measures.table import Metric, MetricLike, find_metric, require_fitted
 from ..runtime.pool import Pool
 from ..traverse import features, scan
-from ..traverse.query import Query, Rule
+from ..traverse.cut import draw_background
+from ..traverse.query import Query, Rule, best_picks
 from ..traverse.stream import Stream
+from .auto import cut_at_gaps
 from .results import Match, Matches
 
 
@@ -133,25 +135,26 @@ def _search(
 ) -> list[Matches]:
     row = find_metric(metric)
     patterns, source = _prepare(queries, series, row, normalize, clock, params)
-    jobs = [(each, Rule.checked(*choice, each.length, each.measure.least)) for each in patterns]
-    probes, selectors, results = [], [], []
-    for pattern, rule in jobs:
+    rules = [Rule.checked(*choice, each.length, each.measure.least) for each in patterns]
+    for pattern in patterns:
         features.fit(pattern.measure, source)
-        probes.append(pattern.probe(source.length))
-        selectors.append(pattern.selector(rule, probes[-1], source))
-    if jobs and source.is_lazy:
-        from ..traverse import cluster_scan
+    probes = [pattern.probe(source.length) for pattern in patterns]
 
-        cluster_scan.select(jobs, selectors, source)
-    elif jobs:
-        scan.select(probes, selectors, source, pool)
-    for (pattern, rule), selector in zip(jobs, selectors, strict=True):
-        selector.finish()
-        picks = selector.take_picks()
-        start, distance = pattern.matches(rule, picks.best_first())
-        stop, time = start + pattern.length, source.times(start)
-        results.append(Matches(start, stop, distance, row.name, normalize, time))
-    return results
+    def run(wanted: dict[int, Rule]) -> dict[int, Matches]:
+        jobs = [(patterns[at], rule) for at, rule in wanted.items()]
+        found = best_picks(jobs, [probes[at] for at in wanted], source, pool)
+        results = {}
+        for at, (pattern, rule), picks in zip(wanted, jobs, found, strict=True):
+            start, distance = pattern.matches(rule, picks)
+            stop, time = start + pattern.length, source.times(start)
+            limit = None if choice[1] is None else rule.max_distance
+            results[at] = Matches(start, stop, distance, row.name, normalize, time, limit)
+        return results
+
+    if rules and rules[0].is_auto:
+        backgrounds = [draw_background(probe, source) for probe in probes]
+        return cut_at_gaps(run, patterns, rules, backgrounds.__getitem__)
+    return list(run(dict(enumerate(rules))).values())
 
 
 def search(
@@ -160,7 +163,7 @@ def search(
     metric: MetricLike = "euclidean",
     *,
     k: int | None = None,
-    max_distance: float | None = None,
+    max_distance: float | Literal["auto"] | None = None,
     exclusion: int | None = None,
     normalize: bool = False,
     clock: bool = True,
@@ -178,7 +181,8 @@ def search(
     k
         The most matches to return. It is 1 if there is no `max_distance` either.
     max_distance
-        The largest distance that counts as a match.
+        The largest distance that counts as a match. `"auto"` keeps the matches before the clear gap
+        that parts them from the background, and only the best if there is none.
     exclusion
         The least number of samples between two matches' starts. The default is half the query's
         length, rounded up. With the whole length, no matches overlap.
@@ -204,7 +208,7 @@ def search_many(
     metric: MetricLike = "euclidean",
     *,
     k: int | None = None,
-    max_distance: float | None = None,
+    max_distance: float | Literal["auto"] | None = None,
     exclusion: int | None = None,
     normalize: bool = False,
     clock: bool = True,

@@ -12,7 +12,7 @@ from typing import Any
 from typer.core import TyperGroup
 
 from . import bench, delay, demo, motifs, pairwise, search, similb  # noqa: F401
-from .application import BAD_INPUT, CRASHED, app, note
+from .application import BAD_INPUT, CRASHED, app, explained, note
 
 __all__ = ["app", "main"]
 
@@ -35,9 +35,7 @@ def main(args: Sequence[str] | None = None) -> None:
     try:
         app(args, prog_name="fastsim")
     except _EXPLAINED as error:
-        has_file = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}." if has_file else error  # type: ignore[union-attr]
-        note(" ".join(str(message).splitlines()) or type(error).__name__)
+        note(explained(error))
         sys.exit(BAD_INPUT)
     except Exception:  # Python's own code for this, 1, would read as "nothing found"
         traceback.print_exc()

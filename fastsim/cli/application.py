@@ -20,6 +20,13 @@ def note(message: str) -> None:
     print(f"fastsim: {message}", file=sys.stderr)
 
 
+def explained(error: Exception) -> str:
+    """The error's message, on one line."""
+    has_file = isinstance(error, OSError) and error.filename
+    message = f"{error.filename}: {error.strerror}." if has_file else error  # type: ignore[attr-defined]
+    return " ".join(str(message).splitlines()) or type(error).__name__
+
+
 def nothing_found(message: str) -> NoReturn:
     note(message)
     raise typer.Exit(NOTHING_FOUND)

@@ -56,13 +56,29 @@ def read(
     if one_each and files.column and len(files.column) == len(paths):
         picks = files.column
     recordings = while_importing(module, functools.partial(_load_all, paths, picks, files))
+    return [named(path, each, files) for path, each in zip(paths, recordings, strict=True)]
+
+
+def load_query(path: Path, files: Files) -> "Recording":
+    """A query for many files. If it has one column, `--column` may be meant for them."""
+    from ..io import load
+    from ..io.columns import UnknownColumn
+
+    try:
+        return load(path, column=files.column or None, **files.reading())
+    except UnknownColumn as error:
+        if error.choices > 1:
+            raise
+    return load(path, **files.reading())
+
+
+def named(path: Path, recording: "Recording", files: Files) -> "Series":
+    """A series whose errors name its file."""
     from ..data.series import Series
 
-    # The library's errors then name the files.
-    return [
-        Series(replace(each, rate=files.rate or each.rate), str(path), allow_complex=True)
-        for path, each in zip(paths, recordings, strict=True)
-    ]
+    return Series(
+        replace(recording, rate=files.rate or recording.rate), str(path), allow_complex=True
+    )
 
 
 def note_reversed(series: "Series") -> None:

@@ -71,8 +71,8 @@ def _whole_windows(series: Series, length: int, step: int) -> Iterator[NDArray]:
             yield batch
 
 
-def fit(measure: BoundMeasure, reference: Cases | Series) -> None:
-    """Fit the measure, if it needs that, to a collection's cases or to a series' windows."""
+def fit(measure: BoundMeasure, reference: Cases | Series | Iterator[Series]) -> None:
+    """Fit the measure, if it needs that, to a collection's cases or to windows of series."""
     if not measure.unfitted:
         return
     size = measure.layout.size
@@ -80,4 +80,6 @@ def fit(measure: BoundMeasure, reference: Cases | Series) -> None:
     if isinstance(reference, Cases):
         measure.fit(reference.batches(step))
     else:
-        measure.fit(_whole_windows(reference, measure.layout.length, step))
+        several = [reference] if isinstance(reference, Series) else reference
+        length = measure.layout.length
+        measure.fit(batch for each in several for batch in _whole_windows(each, length, step))

@@ -64,6 +64,7 @@ class Selector:
         self.limit = limit
         self._compute, self.k, self._exclusion = compute, k, exclusion
         self._picks: list[Candidates] = []
+        self._held = 0  # how many picks those are
         self._chain: list[Candidates] = []  # the open chain's records, but for the last
         self._leader, self._resolved = NO_CANDIDATES, 0
 
@@ -134,7 +135,9 @@ class Selector:
 
     def take_picks(self) -> Candidates:
         """The final picks since the last call, in time order. With `k`, only the best."""
-        picks, self._picks = join(self._picks), []
+        if self.k is not None and self._held > self.k:
+            self._keep_k(self.k)
+        picks, self._picks, self._held = join(self._picks), [], 0
         return picks
 
     def _keep_best(self, candidates: Candidates) -> None:
@@ -174,12 +177,13 @@ class Selector:
             return
         picks.refine(True, self._compute)
         self._picks.append(picks)
-        if self.k is not None and sum(len(each.start) for each in self._picks) >= self.k:
-            picks = join(self._picks)
-            if len(picks.start) == self.k:
-                self.limit, self._picks = min(self.limit, float(picks.low.max())), [picks]
-                return
-            best = picks.low.argsort(kind="stable")[: self.k]
-            self.limit = min(self.limit, float(picks.low[best[-1]]))
-            best.sort()
-            self._picks = [picks.take(best)]
+        self._held += len(picks.start)
+        # Many picks are sorted only now and then.
+        if self.k is not None and self._held >= self.k + self.k // _MANY * _MANY // 4:
+            self._keep_k(self.k)
+
+    def _keep_k(self, k: int) -> None:
+        picks = join(self._picks)
+        if self._held > k:
+            picks = picks.take(np.sort(picks.low.argsort(kind="stable")[:k]))
+        self.limit, self._picks, self._held = min(self.limit, float(picks.low.max())), [picks], k

@@ -84,7 +84,7 @@ def test_nothing_found_is_code_1_with_valid_json(run):
     ("line", "cause"),
     [
         ("search query.txt lost.csv", "lost.csv: No such file"),
-        ("search query.txt .", "folder"),
+        ("search . query.txt", "folder"),
         ("search query.txt log.csv", "'flow', 'early', '=1+1'. Choose with --column"),
         ("search query.txt log.csv --column speed", "'flow', 'early'"),
         ("search query.txt query.txt --column speed", "'speed'"),
