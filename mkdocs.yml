@@ -19,6 +19,7 @@ plugins:
 nav:
   - index.md
   - search.md
+  - detect.md
   - delay.md
   - aligned.md
   - collections.md

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .aligned.settings import Settings, suggest
     from .api.across import search_across
     from .api.collection import distance, dtw_path, gram, neighbors, pairwise
+    from .api.detection import Detections, detect
     from .api.energy import correlation, psi, similb, similb_kernel
     from .api.results import (
         Delay,
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 _PUBLIC = {
     "api.across": "search_across",
     "api.collection": "distance dtw_path gram neighbors pairwise",
+    "api.detection": "Detections detect",
     "api.energy": "correlation psi similb similb_kernel",
     "api.results": "Delay DelayMatrix DelayPeaks Delays DelayTrack Match Matches MatrixProfile "
     "Neighbors WarpingPath WindowPairs",

@@ -7,11 +7,13 @@ is read in pieces and drawn as its envelope, so no peak is lost and little memor
 from .canvas import panels
 from .comparisons import alignment, matrix, similarity
 from .delays import delay, pairs, track
+from .detections import detections
 from .searches import matches, matrix_profile, overlay, profile
 
 __all__ = [
     "alignment",
     "delay",
+    "detections",
     "matches",
     "matrix",
     "matrix_profile",

@@ -21,6 +21,7 @@ CALLS = {
     **{name: {"X": CASES} for name in ("pairwise", "gram", "neighbors", "transform")},
     "search_many": {"queries": [X[:9]], "series": X},
     "search_across": {"query": X[:20], "sources": [X]},
+    "detect": {"templates": [X[:20]], "series": X},
     "watch": {"query": X[:20], "blocks": [X], "max_distance": 1},
     "matrix_profile": {"series": X, "window": 20},
     "track_delay": PAIR | {"window": 300},

@@ -1,0 +1,1 @@
+"""The network matched filter: templates, their scores, their thresholds and the passes."""
