@@ -5,6 +5,7 @@ logged to `fastsim.plan` at the level DEBUG.
 """
 
 import contextlib
+import functools
 import logging
 from collections.abc import Callable, Iterator
 
@@ -33,12 +34,17 @@ from .costs import EIGEN_COST, direct_costs
 from .covariance.grid import EigenvectorGrid
 from .covariance.probe import CovarianceProbe
 from .elastic.paths import ElasticGrid, ElasticProbe, FewHeldGrid, have_one_length
+from .neighbors.grid import SieveGrid
 from .norms.grid import NormGrid
 from .norms.probe import NormProbe
 from .own import InPlaceProbe
 from .products.angles import CorrelationProbe, FewCosines, FlatAwareGrid, unit_vectors
+from .products.coarse import CoarseBound
 from .products.grids import KernelGrid, ProductGrid
-from .products.scans import EuclideanProbe, ProductProbe
+from .products.lines import Split
+from .products.scans import EuclideanProbe, ProductProbe, Route, Stage
+from .products.sieve import Sieve, windows_a_group
+from .products.trends import TrendProbe
 from .similb.grid import SimilBGrid
 from .similb.probe import SimilBProbe
 
@@ -48,6 +54,16 @@ _SMALL_JOB = 1 << 18
 _FEWEST_WINDOWS = 12
 # In samples of a direct scan: one window by FFT, and each sample by which the blocks overlap.
 _FFT_COST, _OVERLAP_COST = 72, 200
+# In samples of the definition: a window's bracket, its float32 bound, and the definition's own start.
+_BRACKET_COST, _SIEVE_COST, _WINDOW_COST = 14, 2, 100
+# The coarse bound cuts a query into about this many segments, if each has enough samples.
+_SEGMENTS, _NARROWEST_SEGMENT = 16, 4
+# The samples in one float32 block of each row: the fewest, and over all rows the usual and the most.
+_SHORTEST_BLOCK, _SIEVE_SAMPLES, _MOST_SIEVE_SAMPLES = 128, 1 << 14, 1 << 16
+# Blocks in lanes beat float64 even if only one lane in this many has a block.
+_EMPTIEST_GROUP = 6
+# A normalised query is nearly a line if its line leaves less than this share of its squares.
+_STRAIGHT = 0.02
 # In vectors of up to this many values, finishing a pair's bracket costs more than its sum.
 _SHORT = 20
 # Packing into panels pays once there are this many pairs for each vector.
@@ -56,6 +72,9 @@ _PAIRS_A_VECTOR, _PAIRS_A_SHORT_VECTOR = 50, 15
 _FEWEST_HELD, _FEWEST_SHORT_HELD, _FEWEST_WHITENED = 6, 3, 2
 # The side with this many times the cases is streamed, though its blocks must then be transposed.
 _LOPSIDED, _LOPSIDED_IF_LONG, _LONG = 4, 1.5, 1000
+# Neighbours are sifted from this many pairs on: by sketches of up to so many coefficients, and in
+# full if a panel of the vectors stays in cache.
+_FEWEST_SIFTED, _MOST_COEFFICIENTS, _VALUES_A_COEFFICIENT, _LONGEST_SIFTED = 1 << 21, 24, 4, 2048
 # Twins whose squared distance is below this would feel the rounding of their unit vectors.
 _NEAREST_ANGLE = 1e-10
 # Warping in lanes: the most cells, so that Ctrl-C is seen soon; the most values in a series that
@@ -101,17 +120,55 @@ def probe(measure: BoundMeasure, query: NDArray, count: int, single: bool) -> Pr
     return path
 
 
-def _fast_probe(job: Scan) -> Probe:
-    def prefers_fft(left: int, windows: int) -> bool:
-        return (left - _OVERLAP_COST) * job.query.shape[1] > windows * _FFT_COST
+def _sieve_size(job: Scan) -> int | None:
+    """Of the float32 blocks: four queries long, or less if that wastes lanes or memory."""
+    rows, length = job.query.shape
+    size = max(1 << (4 * length - 1).bit_length(), _SHORTEST_BLOCK)
+    while size >= max(3 * length, 2 * _SHORTEST_BLOCK) and (
+        rows * size > _SIEVE_SAMPLES or windows_a_group(size, length) > job.windows
+    ):
+        size //= 2
+    shares_a_scale = job.measure.normalize and job.measure.layout.parts > 1
+    return None if rows * size > _MOST_SIEVE_SAMPLES or length < 3 or shares_a_scale else size
 
+
+def _euclidean_route(job: Scan, gain: float) -> Route:
+    length, normalize = job.query.shape[1], job.measure.normalize
+
+    def share(cost: float) -> float:
+        """Of the windows: to compute so many costs as much as the next step does for all."""
+        return 0.5 if _ignores_small else cost / (length + _WINDOW_COST)
+
+    def bracketing(query: NDArray) -> Probe:
+        if normalize and length > 2 and Split.of(query, True).is_straight(_STRAIGHT):
+            return TrendProbe(job, gain)
+        if (job.windows - _OVERLAP_COST) * length > job.windows * _FFT_COST:
+            return ProductProbe(job, formulas.euclidean, (gain * gain, 0.0, 0.0))
+        return NormProbe(job, 2.0, gain)
+
+    stages, group, next_cost = [], 1, _BRACKET_COST
+    if size := _sieve_size(job):
+        hop, whole = size - length + 1, windows_a_group(size, length)
+        fewest = hop if _ignores_small else max(whole // _EMPTIEST_GROUP, hop)
+        lone = float(isinstance(job.measure, Correlation))
+        sieve = functools.partial(Sieve, normalized=normalize, size=size, lone=lone)
+        stages.append(Stage(sieve, fewest, share(_BRACKET_COST)))
+        if job.windows >= fewest and (job.windows >= whole or not _ignores_small):
+            group, next_cost = whole, _SIEVE_COST
+    if (width := length // _SEGMENTS) >= _NARROWEST_SEGMENT:
+        coarse = functools.partial(CoarseBound, normalized=normalize, width=width)
+        stages.insert(0, Stage(coarse, 1, share(next_cost)))
+    return Route(stages, group, bracketing)
+
+
+def _fast_probe(job: Scan) -> Probe:
     match measure := job.measure:
         case Minkowski(p=2):
-            return EuclideanProbe(job, 1.0, prefers_fft)
+            return EuclideanProbe(job, 1.0, _euclidean_route(job, 1.0))
         case Minkowski():
             return NormProbe(job, measure.p)
         case Correlation():
-            return CorrelationProbe(job, measure.gain, prefers_fft)
+            return CorrelationProbe(job, measure.gain, _euclidean_route(job, measure.gain))
         case Cosine():
             return ProductProbe(job, formulas.cosine, (0.0, 0.0, 0.0))
         case KernelDistance():
@@ -160,12 +217,12 @@ def grid(
         path = Grid(job)
     else:
         with np.errstate(all="ignore"):
-            path = _fast_grid(job, shortlist)
+            path = _fast_grid(job, others, shortlist)
     _report(path, "{:,} × {:,} series", others, len(features))
     return path
 
 
-def _fast_grid(job: Held, shortlist: bool) -> Grid:
+def _fast_grid(job: Held, others: int, shortlist: bool) -> Grid:
     count, is_short = len(job.features), job.measure.layout.size <= _SHORT
     precision = np.float32 if shortlist and not (job.few or is_short) else np.float64
 
@@ -175,6 +232,10 @@ def _fast_grid(job: Held, shortlist: bool) -> Grid:
     def euclidean(gain: float = 1.0, vectors: ToVectors = as_vectors, least: float = 0.0) -> Grid:
         if job.few or is_short:
             return NormGrid(job, 2.0, gain, vectors, least)
+        if shortlist and (_ignores_small or count * others >= _FEWEST_SIFTED):
+            size = job.features[0].size
+            coefficients = min(size // _VALUES_A_COEFFICIENT, _MOST_COEFFICIENTS)
+            return SieveGrid(job, gain, vectors, coefficients, size <= _LONGEST_SIFTED)
         return ProductGrid(job, precision, formulas.euclidean, (gain * gain, 0.0, 0.0), vectors)
 
     match measure := job.measure:

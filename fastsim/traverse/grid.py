@@ -44,6 +44,8 @@ class Grid:
     """Whether `estimate` gives final values, which need not be keys."""
     shows_gaps = False
     """Whether a case with a gap leaves its keys open, so that others need no check for one."""
+    sifts = False
+    """Whether `sift` is worth trying."""
 
     def __init__(self, job: Held) -> None:
         self.measure, self.features, self.count = job.measure, job.features, len(job.features)
@@ -72,6 +74,15 @@ class Grid:
         """
         return self.estimate(rows, first, last)
 
+    def sift(
+        self, rows: "Rows", first: int, last: int, limits: NDArray, by_column: bool
+    ) -> NDArray | None:
+        """The (row, column) pairs whose keys may be within the `limits`, if they are few.
+
+        There is a limit for each row, or if `by_column` for each of these held cases.
+        """
+        return None
+
 
 class Rows:
     """Some cases, ready to meet a grid's. A result lasts only until the next.
@@ -89,6 +100,8 @@ class Rows:
         self.features, self.scratch = features, scratch
         self._grid, self._refuse_gaps = grid, refuse_gaps
         self.prepared = grid.prepare(features, scratch)
+        self.sketches: NDArray | None = None
+        """What `sift` keeps from one span to the next."""
 
     def room(self, planes: int, columns: int) -> NDArray:
         """A work array for `estimate`, with spare columns to fill the lanes."""
@@ -112,6 +125,24 @@ class Rows:
             i, j = i[j < last - first], j[j < last - first]
             low[i, j] = self.keys(i, j + first)
         return low
+
+    def sifted(
+        self,
+        first: int,
+        last: int,
+        limits: NDArray,
+        *,
+        by_column: bool = False,
+        own: int | None = None,
+    ) -> tuple[NDArray, NDArray, NDArray] | None:
+        """What `candidates` gives, from the heaps' worst keys alone, if those leave few pairs."""
+        pairs = self._grid.sift(self, first, last, limits, by_column)
+        if pairs is None:
+            return None
+        if own is not None:
+            pairs = pairs[:, pairs[0] + own != pairs[1] + first]
+        i, j = np.ascontiguousarray(pairs[0]), pairs[1] + first
+        return i, j, self.keys(i, j)
 
     def candidates(
         self, first: int, last: int, best: Best, *, by_column: bool = False, own: int | None = None

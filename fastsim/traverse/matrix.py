@@ -23,7 +23,8 @@ _HEAP_COST = 400
 _MOST_COLUMNS = 1024
 _GROUP = 4  # rows that the kernels take at once
 _WORTH_A_READ = 16  # rows that repay a pass over the grid
-_FEWEST_TASKS = 4
+_FEWEST_TASKS, _SIFTING_TASKS = 4, 16
+_SIFTED_BLOCKS = 16
 _THIN, _THIN_TILES = 16, 4  # with fewer held cases than this, a task needs so many tiles of others
 
 
@@ -91,39 +92,67 @@ def fill(
     pool.run(task, spans(cases.count, height), unit="cases")
 
 
+def _nearest_shape(cases: Cases, grid: Grid, extra_cost: float = 0) -> tuple[int, int, int]:
+    """`_block_shape`, and the columns that are sifted at a time, which needs no room for bounds."""
+    height, width = _block_shape(cases, grid, extra_cost)
+    if not grid.sifts:
+        return height, width, width
+    in_cache = 2 * tiling.TILE_LENGTH // grid.measure.layout.size
+    height = max(height, min(in_cache, math.ceil(cases.count / _SIFTING_TASKS), _MOST_COLUMNS))
+    width = min(width, whole_lanes(max(tiling.TILE_LENGTH // height, 1)))
+    return height, width, _SIFTED_BLOCKS * width
+
+
 def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: bool) -> None:
     """Find each query's best cases in the grid. If those are its `own`, each skips itself."""
-    height, width = _block_shape(queries, grid, grid.direct_cost + _HEAP_COST)
+    height, width, wide = _nearest_shape(queries, grid, grid.direct_cost + _HEAP_COST)
 
     @np.errstate(all="ignore")
     def task(start: int, stop: int, scratch: Scratch) -> None:
         rows = _rows(grid, None if own else queries, start, stop, scratch)
-        mine = Best(best.keys[start:stop], best.indices[start:stop])
-        for first, last in _column_spans(0, grid.count, width):
-            found = rows.candidates(first, last, mine, own=start if own else None)
-            heaps.offer_all(*found, *mine)
+        mine, skip = Best(best.keys[start:stop], best.indices[start:stop]), start if own else None
+        origin = 0
+        while origin < grid.count:
+            checkpoint()
+            # Among as many cases again as were seen, about k beat the limit.
+            end = min(origin + min(max(origin, width), wide), grid.count)
+            if found := rows.sifted(origin, end, mine.keys[:, 0], own=skip):
+                heaps.offer_all(*found, *mine)
+            else:
+                for first, last in _column_spans(origin, end, width):
+                    heaps.offer_all(*rows.candidates(first, last, mine, own=skip), *mine)
+            origin = end
 
     pool.run(task, spans(queries.count, height), unit="cases")
 
 
 def nearest_to_grid(cases: Cases, grid: Grid, best: Best, pool: Pool) -> None:
-    """Find the best of many `cases` for each of the few queries that the grid holds."""
-    height, width = _block_shape(cases, grid)
+    """Find the best of many `cases` for each of the few queries that the grid holds.
+
+    The worst key so far only ever falls, so it is safe to read while others merge.
+    """
+    height, width, wide = _nearest_shape(cases, grid)
+
+    def bracketed(rows: Rows, origin: int, end: int) -> Iterator[tuple]:
+        for first, last in _column_spans(origin, end, width):
+            known = Best.empty(last - first, best.keys.shape[1])
+            known.indices[:] = best.indices[first:last, :1]
+            known.keys[:] = best.keys[first:last, :1]
+            yield rows.candidates(first, last, known, by_column=True)
 
     @np.errstate(all="ignore")
     def task(start: int, stop: int, scratch: Scratch) -> list:
         rows, found = _rows(grid, cases, start, stop, scratch), []
-        for first, last in _column_spans(0, grid.count, width):
-            # The worst key so far only ever falls, so it is safe to read while others merge.
-            known = Best.empty(last - first, best.keys.shape[1])
-            known.indices[:] = best.indices[first:last, :1]
-            known.keys[:] = best.keys[first:last, :1]
-            case, query, keys = rows.candidates(first, last, known, by_column=True)
-            found.append((query, case + start, keys))
+        for origin, end in _column_spans(0, grid.count, wide):
+            sifted = rows.sifted(origin, end, best.keys[origin:end, 0], by_column=True)
+            for case, query, keys in [sifted] if sifted else bracketed(rows, origin, end):
+                found.append((query, case + start, keys))
         return found
 
     def collect(found: list) -> None:
         for each in found:
             heaps.offer_all(*each, *best)
 
-    pool.run(task, spans(cases.count, height), collect, "cases")
+    # Small first tasks give a limit to sift by.
+    first_step = max(height // 4, 1) if grid.sifts else None
+    pool.run(task, spans(cases.count, height, first_step), collect, "cases")

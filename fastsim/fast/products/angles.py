@@ -6,8 +6,6 @@ one side and d on both, a key k becomes √((k² + l / 2c) · c / (c − d)). Th
 so bounds that prune stay true.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,7 +22,7 @@ from ...traverse.grid import ANOTHER_ORDER, Grid, Held, Rows
 from ...traverse.probe import Scan
 from ...traverse.tiles import Tile
 from ..statistics import window_statistics
-from .scans import EuclideanProbe
+from .scans import EuclideanProbe, Route
 
 _ACCURACY = 2e-9  # of 1 − cos, relatively
 
@@ -110,11 +108,16 @@ class FlatAwareGrid(Grid):
         super().__init__(job)
         self.inner, self._channels = inner, channels
         self.cost, self.row_cost = inner.cost, inner.row_cost
-        self.grain, self.slack = inner.grain, inner.slack
+        self.grain, self.slack, self.sifts = inner.grain, inner.slack, inner.sifts
         self._flat = self._flat_rows(job.features)
 
     def prepare(self, features: NDArray, scratch: Scratch) -> object:
         return self.inner.prepare(features, scratch)
+
+    def sift(
+        self, rows: Rows, first: int, last: int, limits: NDArray, by_column: bool
+    ) -> NDArray | None:
+        return self.inner.sift(rows, first, last, limits, by_column)
 
     def _flat_rows(self, features: NDArray) -> NDArray:
         return _flat_rows(features.reshape(len(features), self._channels, -1))
@@ -136,12 +139,12 @@ class FlatAwareGrid(Grid):
 class CorrelationProbe(EuclideanProbe):
     """Corrects the brackets of the normalised Euclidean distance for flat rows."""
 
-    def __init__(self, job: Scan, gain: float, prefers_fft: Callable[[int, int], bool]) -> None:
-        super().__init__(job, gain, prefers_fft)
+    def __init__(self, job: Scan, gain: float, route: Route) -> None:
+        super().__init__(job, gain, route)
         self._flat = _flat_rows(self.features)
 
-    def finish(self, tile: Tile, limit: float, bounds: NDArray, left: int | None) -> None:
-        super().finish(tile, limit, bounds, left)
+    def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
+        super().bracket(tile, limit, bounds)
         planes, all_vary = window_statistics(tile, self.length)
         if self._flat.any() or not all_vary:
             # Where a scale is unknown it is 0 too, but then the bracket is open and must stay so.

@@ -1,0 +1,1 @@
+"""Nearest neighbours under the Euclidean distance, by bounds that are never written down."""
