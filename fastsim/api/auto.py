@@ -46,9 +46,10 @@ def cut_at_gaps(
                 count = int(np.count_nonzero(picks.distance.astype(float) <= limit))
                 if rule.exclusion != surveyed.exclusion:
                     again[at] = Rule(rule.k, limit, rule.exclusion)
-            beyond = picks.distance[count:][: max(count, _SHOWN_BEYOND)].copy()
-            kept = picks[np.arange(min(count, rule.k or count))]
-            results[at] = replace(kept, max_distance=limit, _beyond=beyond)
+            results[at] = replace(picks[np.arange(count)[: rule.k]], max_distance=limit)
+            if len(results[at]) == count:
+                beyond = picks.distance[count:][: max(count, _SHOWN_BEYOND)].copy()
+                results[at] = replace(results[at], _beyond=beyond)
     for at, found in (run(again) if again else {}).items():
         results[at] = replace(found, _beyond=results[at]._beyond)
     return [results[at] for at in range(len(queries))]

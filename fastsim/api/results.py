@@ -73,7 +73,7 @@ class Matches(Table):
     def __getitem__(self, index: int | slice | NDArray) -> Any:
         taken: dict[str, Any] = {name: each[index] for name, each in self.columns().items()}
         if isinstance(taken["start"], np.ndarray):
-            return replace(self, **taken)
+            return replace(self, **taken, _beyond=None)
         window = int(taken["start"]), int(taken["stop"]), float(taken["distance"])
         source = None if self.source is None else self.source.item(index)  # type: ignore[arg-type]
         return Match(*window, self.metric, self.normalized, taken.get("time"), source)

@@ -185,8 +185,13 @@ def _draw(query: "Series", series: "Series", matches: Any, clock: bool) -> Any:
 
     [query] = fitted_queries([query], series, clock)
     own = matches if matches.source is None else matches[matches.source == series.name]
-    axes = fs.plot.panels(2 if len(matches) else 1)
+    has_ranks = len(matches) > 1 or (len(matches) and matches.max_distance is not None)
+    axes = fs.plot.panels(1 + bool(len(matches)) + bool(has_ranks))
     fs.plot.matches(series, own, rate=series.rate, ax=axes[0])
+    if matches.source is not None:
+        axes[0].set_title(series.name, loc="right", pad=16, parse_math=False)
     if len(matches):
         fs.plot.overlay(query, series, own, rate=series.rate, ax=axes[1])
+    if has_ranks:
+        fs.plot.distances(matches, ax=axes[2])
     return axes[0]

@@ -8,12 +8,13 @@ from .canvas import panels
 from .comparisons import alignment, matrix, similarity
 from .delays import delay, pairs, track
 from .detections import detections
-from .searches import matches, matrix_profile, overlay, profile
+from .searches import distances, matches, matrix_profile, overlay, profile
 
 __all__ = [
     "alignment",
     "delay",
     "detections",
+    "distances",
     "matches",
     "matrix",
     "matrix_profile",

@@ -129,8 +129,8 @@ def test_overlay_is_normalised_only_if_the_search_was(ax, normalized, scale):
 def test_overlay_says_which_channel_and_matches_it_shows(ax, noise):
     series = noise.reshape(2, -1)
     plot.overlay(series[:, :9], series, matches_at(range(100, 160), 9), channel=1, ax=ax)
-    assert_array_equal(ax.lines[-1].get_ydata(), series[1, 149:158])
-    assert legend(ax) == ["Query", "Best 50 of 60 matches"]
+    assert_array_equal(ax.lines[-1].get_ydata(), series[1, 159:168])
+    assert legend(ax) == ["Query", "98% of 60 matches", "Half", "Worst"]
     assert ax.get_ylabel() == "Value, channel 1"
 
 
