@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..data.series import Series
 from ..runtime import cluster, tiling
 from ..runtime.pool import SERIAL
-from . import greedy, scan
+from . import scan
 from .query import Query, Rule
 from .selection import Candidates, Selector, join
 
@@ -51,32 +51,60 @@ def profile(query: Query, series: Series) -> Any:
 
 
 class _Recorder(Selector):
-    """Keeps all candidates that were below the limit when they came."""
+    """Keeps all candidates, to tell afterwards which ones the neighbouring spans may need."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.seen: list[Candidates] = []
 
     def feed(self, candidates: Candidates, frontier: float) -> None:
-        self.seen.append(candidates.take(candidates.low < self.limit))
+        if len(candidates.start):
+            self.seen.append(candidates)
         super().feed(candidates, frontier)
 
     def survivors(self, count: int) -> Candidates:
-        """Those that may be picked, whatever lies beyond the `count` windows of this span."""
+        """Those that may be picked, whatever lies beyond the `count` windows of this span.
+
+        A pick that beats all within `exclusion` of it is sure. Nothing outside the span can reach
+        past it, so between the first and the last of those, only this span's picks are needed.
+        """
         self.finish()
-        picks, seen = self.take_picks(), join(self.seen)
-        seen = seen.take(seen.low <= self.limit)
-        seen.refine(True, self._compute)
-        if len(picks.start) == self.k:
-            worst = picks.low.max()
-            last = picks.start[picks.low == worst][-1]
-            seen = seen.take((seen.low < worst) | ((seen.low == worst) & (seen.start <= last)))
-        kept = np.empty(len(seen.start), bool)
-        cells = np.empty((3, count // self._exclusion + 3), np.int64)
-        greedy.drop_excluded(
-            seen.start, seen.low.argsort(kind="stable"), self._exclusion, count, cells, kept
+        picks = self.take_picks()
+        if not len(picks.start):
+            return picks
+        worst = picks.low.max() if len(picks.start) == self.k else self.limit
+        inside = (picks.start >= self._exclusion) & (picks.start + self._exclusion <= count)
+        inner = np.flatnonzero(inside).tolist()
+        first = next((at for at in inner if self._is_sure(picks, at)), None)
+        if first is None:
+            kept = self._within(0, count, worst)
+        else:
+            last = next(at for at in reversed(inner) if self._is_sure(picks, at))
+            before = self._within(0, picks.start[first] - self._exclusion + 1, worst)
+            after = self._within(picks.start[last] + self._exclusion, count, worst)
+            kept = join([before, picks.take(slice(first, last + 1)), after])
+        if len(picks.start) == self.k:  # a tie with the worst pick loses if it comes later
+            latest = picks.start[picks.low == worst][-1]
+            kept = kept.take((kept.low < worst) | (kept.start <= latest))
+        return kept
+
+    def _within(self, start: int, stop: int, worst: float) -> Candidates:
+        """The candidates from `start` to `stop` whose keys are at most `worst`, computed."""
+        found = join(
+            [
+                each.take(slice(*each.start.searchsorted([start, stop])))
+                for each in self.seen
+                if each.start[0] < stop and each.start[-1] >= start
+            ]
         )
-        return seen.take(kept)
+        found = found.take(found.low <= worst)
+        found.refine(True, self._compute)
+        return found.take(found.low <= worst)
+
+    def _is_sure(self, picks: Candidates, at: int) -> bool:
+        start, key = picks.start[at], picks.low[at]
+        rivals = self._within(start - self._exclusion + 1, start + self._exclusion, key)
+        return not ((rivals.start < start) | (rivals.low < key)).any()
 
 
 def _span_candidates(

@@ -46,36 +46,3 @@ def mark_picks(starts: NDArray, exclusion: int, later: int, picked: NDArray) -> 
         if picked[i]:
             later = starts[i]
     return later
-
-
-@kernel
-def drop_excluded(
-    starts: NDArray, order: NDArray, exclusion: int, count: int, cells: NDArray, kept: NDArray
-) -> None:
-    """Unmark the candidates that a sure pick removes, whatever lies outside `count` windows.
-
-    In best-first `order`, a pick is sure unless it is near an end or a better undecided candidate.
-    Each cell of `exclusion` starts notes its sure pick, and its first and last undecided one.
-    """
-    for cell in range(cells.shape[1]):
-        cells[0, cell], cells[1, cell], cells[2, cell] = -exclusion, count + exclusion, -exclusion
-    sure, first_open, last_open = cells[0], cells[1], cells[2]
-    for index in order:
-        start = starts[index]
-        cell = start // exclusion + 1
-        nearest = min(
-            abs(start - sure[cell - 1]), abs(start - sure[cell]), abs(start - sure[cell + 1])
-        )
-        kept[index] = nearest >= exclusion
-        if not kept[index]:
-            continue
-        room = min(
-            start + 1, count - start, start - last_open[cell - 1], first_open[cell + 1] - start
-        )
-        if room >= exclusion and last_open[cell] < 0:
-            sure[cell] = start
-        else:
-            first_open[cell], last_open[cell] = (
-                min(first_open[cell], start),
-                max(last_open[cell], start),
-            )

@@ -124,3 +124,15 @@ def test_a_twin_in_a_small_last_chunk_loses_the_tie(metric):
     Y = rng.normal(size=(303, 100))
     Y[-1], X = Y[0], Y[0] + 0.1 * rng.normal(size=(200, 100))
     assert not fs.neighbors(X, da.from_array(Y, (300, 100)), metric).index.any()
+
+
+def test_a_generous_limit_computes_few_windows(monkeypatch):
+    from fastsim.traverse.probe import Probe
+
+    keys, counts = Probe.keys, []
+    monkeypatch.setattr(Probe, "keys", lambda *args: counts.append(len(args[2])) or keys(*args))
+    query, series = np.split(np.random.default_rng(0).standard_normal(400_500).cumsum(), [500])
+    options = {"max_distance": 1e9, "normalize": True}
+    found = fs.search(query, da.from_array(series, 100_000), **options)
+    assert sum(counts) < len(series) / 20
+    assert_same(found, fs.search(query, series, **options))
