@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .storage import View, in_full
 
-_CHUNK = 1 << 16
+_CHUNK = 1 << 12
 
 
 class LazySeries(View):

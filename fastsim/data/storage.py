@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .numbers import as_numbers
+from .spill import Spilled
 
 _BLOCK_BYTES = 4 << 20
 _CACHE_BYTES = 48 << 20
@@ -34,19 +35,26 @@ def check_mapping(array: NDArray, name: str) -> None:
 class Stored:
     """`(channels, time)` slices of an array that is read when it is indexed.
 
-    Compressed chunks are read whole and kept a while, so that each is unpacked once.
+    Compressed chunks are read whole and kept a while, so that each is unpacked once. Where
+    those of one stretch of time are too large for that, they are kept on disk.
     """
 
     def __init__(self, data: Any, name: str) -> None:
         self._data, self._name = data, name
         self._channels, self._length = (1, *data.shape)[-2:]
-        chunk = (getattr(data, "chunks", None) or [None])[-1]
-        self._block = 0
+        chunks = getattr(data, "chunks", None) or [None]
+        self._block, self._group, chunk = 0, 0, chunks[-1]
         if isinstance(chunk, int):
-            sample_bytes = self._channels * np.dtype(data.dtype).itemsize
-            whole_chunks = chunk * max(_BLOCK_BYTES // (chunk * sample_bytes), 1)
-            self._block = min(whole_chunks, _CACHE_BYTES // 2 // sample_bytes)
-            self._most = _CACHE_BYTES // max(self._block * sample_bytes, 1)
+            chunk, item_bytes = min(chunk, self._length), np.dtype(data.dtype).itemsize
+            chunk_bytes = chunk * self._channels * item_bytes
+            self._block = chunk * max(_BLOCK_BYTES // chunk_bytes, 1)
+            self._most = max(_CACHE_BYTES // (self._block // chunk * chunk_bytes), 2)
+            if 2 * chunk_bytes > _CACHE_BYTES:
+                rows = chunks[0] if len(chunks) == 2 else 1
+                self._group = rows * max(_BLOCK_BYTES // (rows * chunk * item_bytes), 1)
+                # An HDF5 chunk with no filter is read in part, and may be larger than memory.
+                if getattr(data, "compression", "unknown") is None:
+                    self._block = 0
         self._cache: dict[int, list] = {}
         self._lock = threading.Lock()
 
@@ -61,27 +69,30 @@ class Stored:
         parts = [self._cached(i)[:, max(start - i * size, 0) : stop - i * size] for i in blocks]
         return parts[0] if len(parts) == 1 else join_in_time(parts)
 
-    def _cached(self, index: int) -> NDArray:
+    def _cached(self, index: int) -> NDArray | Spilled:
         with self._lock:
             entry = self._cache[index] = self._cache.pop(index, [threading.Lock(), None])
             if len(self._cache) > self._most:
                 del self._cache[next(iter(self._cache))]
         with entry[0]:
             if entry[1] is None:
-                entry[1] = self._fetch(
-                    index * self._block, min((index + 1) * self._block, self._length)
-                )
+                entry[1] = self._unpack(index * self._block)
             return entry[1]
 
-    def _fetch(self, start: int, stop: int) -> NDArray:
-        shape, time = self._data.shape, slice(start, stop)
-        index, place = (
-            (slice(None), time) if len(shape) == 2 else time,
-            f"samples {start} to {stop}",
-        )
-        return fetch(self._data, index, (*shape[:-1], stop - start), self._name, place).reshape(
-            -1, stop - start
-        )
+    def _unpack(self, start: int) -> NDArray | Spilled:
+        stop, step = min(start + self._block, self._length), self._group
+        if not step:
+            return self._fetch(start, stop)
+        firsts = range(0, self._channels, step)
+        return Spilled((self._fetch(start, stop, slice(i, i + step)) for i in firsts), self._name)
+
+    def _fetch(self, start: int, stop: int, rows: slice = slice(None)) -> NDArray:
+        index: Any = slice(start, stop)
+        shape: tuple[int, ...] = (stop - start,)
+        if len(self._data.shape) == 2:
+            index, shape = (rows, index), (len(range(self._channels)[rows]), *shape)
+        block = fetch(self._data, index, shape, self._name, f"samples {start} to {stop}")
+        return block.reshape(-1, stop - start)
 
 
 def fetch(data: Any, index: Any, shape: tuple[int, ...], name: str, place: str) -> NDArray:

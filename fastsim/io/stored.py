@@ -41,6 +41,7 @@ class FileArray(_Sliced):
         self.shape, self.dtype = tuple(like.shape), np.dtype(like.dtype)
         # With chunks, the engine reads large blocks and keeps them.
         self.chunks = like.chunks or (1,) * len(self.shape)
+        self.compression = getattr(like, "compression", "unknown")
 
     def __getitem__(self, index: Any) -> NDArray:
         parts = in_full(index, self.ndim)
@@ -101,7 +102,15 @@ class Joined(LazySeries):
         self._channels, first = channels, channels[0][0]
         dtype = np.result_type(*{data.dtype for data, _ in channels})
         super().__init__((len(channels), first.shape[-1])[len(channels) == 1 :], dtype)
-        self.chunks = (*self.shape[:-1], (getattr(first, "chunks", None) or self.chunks)[-1])
+        self.chunks = (1, *(getattr(first, "chunks", None) or self.chunks))[-self.ndim :]
+
+    def __getitem__(self, index: Any) -> NDArray:
+        *rows, time = in_full(index, self.ndim)
+        some = self._channels[rows[0]] if rows and isinstance(rows[0], slice) else ()
+        if not 0 < len(some) < len(self._channels):
+            return super().__getitem__(index)
+        block = Joined(some)[..., time].astype(self.dtype, copy=False)  # the rest stay unread
+        return block[None] if len(some) == 1 else block
 
     def _read(self, start: int, stop: int) -> NDArray:
         blocks: dict[int, tuple[int, NDArray]] = {}
