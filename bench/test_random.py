@@ -1,4 +1,4 @@
-"""Jobs drawn at random: any measure, call and shape that takes a peer a moment.
+"""Jobs drawn at random: any measure, call, shape and kind of series that takes a peer a moment.
 
 An id is a seed. The corners in which such draws come closest to a peer are always run.
 """
@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from jobs import MULTIVARIATE, Case
+from jobs import KINDS, MULTIVARIATE, Case
 from numpy.testing import assert_allclose
 from peers import cdist_profile
 from scipy.spatial.distance import cdist, pdist
@@ -50,7 +50,8 @@ def draw(rng):
             and (channels == 1 or rows + columns < 5000)
             and rows * columns < 5e6
         ):
-            return str(call), Case(str(metric), normalize, rng, (channels, length)), rows, columns
+            case = Case(str(metric), normalize, rng, (channels, length), str(rng.choice(KINDS)))
+            return str(call), case, rows, columns
 
 
 def mostly_agree(ours, theirs):
@@ -59,8 +60,8 @@ def mostly_agree(ours, theirs):
 
 
 def scan_job(call, case, count):
-    query = case.walks()
-    series = case.walks(length=count + query.shape[1] - 1)
+    query = case.series()
+    series = case.series(length=count + query.shape[1] - 1)
     rivals = case.peers("profiles", query, series)
     if case.metric == "euclidean" and not case.normalize:
         rivals["cdist"] = partial(cdist_profile, query[0], series[0], "euclidean")
@@ -81,8 +82,8 @@ def scan_job(call, case, count):
 
 
 def collection_job(call, case, rows, columns):
-    X = case.walks(rows)
-    Y = None if call in ("itself", "condensed") else case.walks(columns)
+    X = case.series(rows)
+    Y = None if call in ("itself", "condensed") else case.series(columns)
     right, alias = X if Y is None else Y, case.metric.replace("manhattan", "cityblock")
     rivals = case.peers("grams" if call == "gram" else "matrices", X, right)
     if call == "condensed":
@@ -119,6 +120,7 @@ def run(race, call, case, rows, columns, **notes):
         job, label = collection_job(call, case, rows, columns), f"{columns:,} series of {shape}"
         label = label if call in ("itself", "condensed") else f"{rows:,} × {label}"
     name = {"itself": "pairwise", "condensed": "pairwise, condensed"}.get(call, call)
+    label += f" ({case.kind})" * (case.kind != "walks")
     race(f"{name}: {case.name}, {label}", *job, items=rows * columns, unit="pairs", **notes)
 
 
