@@ -54,12 +54,13 @@ _SMALL_JOB = 1 << 18
 _FEWEST_WINDOWS = 12
 # In samples of a direct scan: one window by FFT, and each sample by which the blocks overlap.
 _FFT_COST, _OVERLAP_COST = 72, 200
-# In samples of the definition: a window's bracket, its float32 bound, and the definition's own start.
-_BRACKET_COST, _SIEVE_COST, _WINDOW_COST = 14, 2, 100
+# In samples of a recheck: a window's bracket, its float32 bound, and the start of a recheck.
+_BRACKET_COST, _SIEVE_COST, _WINDOW_COST = 60, 16, 100
+_RECHECKS_A_KEY = 5
 # The coarse bound cuts a query into about this many segments, if each has enough samples.
 _SEGMENTS, _NARROWEST_SEGMENT = 16, 4
-# The samples in one float32 block of each row: the fewest, and over all rows the usual and the most.
-_SHORTEST_BLOCK, _SIEVE_SAMPLES, _MOST_SIEVE_SAMPLES = 128, 1 << 14, 1 << 16
+# The fewest samples in a float32 block; and in one block of every row, the usual and the most.
+_SHORTEST_BLOCK, _SIEVE_SAMPLES, _MOST_SIEVE_SAMPLES = 128, 1 << 15, 1 << 16
 # Blocks in lanes beat float64 even if only one lane in this many has a block.
 _EMPTIEST_GROUP = 6
 # A normalised query is nearly a line if its line leaves less than this share of its squares.
@@ -128,15 +129,14 @@ def _sieve_size(job: Scan) -> int | None:
         rows * size > _SIEVE_SAMPLES or windows_a_group(size, length) > job.windows
     ):
         size //= 2
-    shares_a_scale = job.measure.normalize and job.measure.layout.parts > 1
-    return None if rows * size > _MOST_SIEVE_SAMPLES or length < 3 or shares_a_scale else size
+    return size if rows * size <= _MOST_SIEVE_SAMPLES else None
 
 
 def _euclidean_route(job: Scan, gain: float) -> Route:
     length, normalize = job.query.shape[1], job.measure.normalize
 
     def share(cost: float) -> float:
-        """Of the windows: to compute so many costs as much as the next step does for all."""
+        """Of the windows: to recheck so many costs as much as the next step does for all."""
         return 0.5 if _ignores_small else cost / (length + _WINDOW_COST)
 
     def bracketing(query: NDArray) -> Probe:
@@ -146,6 +146,9 @@ def _euclidean_route(job: Scan, gain: float) -> Route:
             return ProductProbe(job, formulas.euclidean, (gain * gain, 0.0, 0.0))
         return NormProbe(job, 2.0, gain)
 
+    # Two samples have no rest, and the two rows of a complex channel share one scale.
+    if length < 3 or (normalize and job.measure.layout.parts > 1):
+        return Route([], 0.0, 1, bracketing)
     stages, group, next_cost = [], 1, _BRACKET_COST
     if size := _sieve_size(job):
         hop, whole = size - length + 1, windows_a_group(size, length)
@@ -158,7 +161,7 @@ def _euclidean_route(job: Scan, gain: float) -> Route:
     if (width := length // _SEGMENTS) >= _NARROWEST_SEGMENT:
         coarse = functools.partial(CoarseBound, normalized=normalize, width=width)
         stages.insert(0, Stage(coarse, 1, share(next_cost)))
-    return Route(stages, group, bracketing)
+    return Route(stages, share(_BRACKET_COST / _RECHECKS_A_KEY), group, bracketing)
 
 
 def _fast_probe(job: Scan) -> Probe:

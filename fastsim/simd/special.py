@@ -11,6 +11,7 @@ from ..runtime.compiler import inline
 from .lanes import Value, absolute, elementwise, fill, maximum, minimum, sqrt, where
 
 EPSILON = 2.0**-52
+SINGLE_EPSILON = 2.0**-23
 TINY = 1e-280
 """A sum of squares or powers below this may have lost terms to underflow."""
 HUGE = 1e280

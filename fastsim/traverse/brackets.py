@@ -1,6 +1,7 @@
 """Brackets: what every fast path returns, a LOW and a HIGH bound on each window's distance."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from ..runtime.compiler import inline, kernel
@@ -37,6 +38,22 @@ def exclude(blocked: NDArray, bounds: NDArray) -> None:
     for i in range(bounds.shape[1]):
         bounds[LOW, i] = where(blocked[i], np.inf, bounds[LOW, i])
         bounds[HIGH, i] = where(blocked[i], np.inf, bounds[HIGH, i])
+
+
+@inline
+def next_lane(out: int) -> tuple[int, int]:
+    """The first lane whose bit in `out` is clear, and `out` with it set."""
+    return trailing_zeros(~out), out | (out + 1)
+
+
+@inline
+def list_start(start: int, blocked: NDArray, starts: NDArray, found: int) -> int:
+    """Count a window unless it is `blocked`, which may be empty. List it while there is room."""
+    if len(blocked) and blocked[start]:
+        return found
+    if found < len(starts):
+        starts[found] = start
+    return found + 1
 
 
 @inline

@@ -14,6 +14,7 @@ from .brackets import HIGH, LOW, tolerance
 from .tiles import Tile
 
 _FIRST_TILE, _FIRST_WORK = 1 << 15, 1 << 24  # the most windows, and operations, with no limit yet
+_LONGEST_TILE = 1 << 19  # unless one FFT block has more windows
 
 
 class Costs(NamedTuple):
@@ -53,9 +54,17 @@ class Probe:
         Fewer windows than `least` would take as long.
         """
         length = tiling.tile_length(self.job.windows, len(self.job.query), self.length, cost, least)
+        if hop > 1:
+            length = min(length, max(hop, _LONGEST_TILE))
         self.tile_length = length - length % hop or length
+        self.sifted_length = self.tile_length
+        """Of a search's tiles. Where `sift` gives up, they are bracketed in pieces."""
         affordable = int(_FIRST_WORK / max(cost, _FIRST_WORK / _FIRST_TILE))
         self.first_tile = max(affordable, 8 * self.length)
+
+    def sift(self, tile: Tile, count: int, limit: float) -> NDArray | None:
+        """The starts of all windows that may be below `limit`, if a bound shows them to be few."""
+        return None
 
     def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
         """Bound every window's key, or set LOW to at least `limit` where it is no lower."""

@@ -1,8 +1,9 @@
 """Slides a query along a series, tile by tile, and keeps every distance or only the matches."""
 
 import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,12 @@ from ..simd.lanes import LANES
 from . import brackets, windows
 from .brackets import HIGH, LOW
 from .probe import Probe
-from .selection import NO_CANDIDATES, Candidates, Selector
+from .selection import NO_CANDIDATES, Candidates, Selector, join
+from .ties import Feeder
 from .tiles import Tile
 
 _MANY_QUERIES = 32
+_FIRST_SIFTED = 2  # the first tiles with a limit are this many times shorter than the rest
 _WORTH_A_TILE = 1 << 19  # sample comparisons
 
 
@@ -74,10 +77,19 @@ def tile_profile(probe: Probe, tile: Tile, count: int) -> NDArray:
     return probe.measure.distances(_tile_keys(probe, tile, count, retry=True))
 
 
-def tile_candidates(
-    probe: Probe, tile: Tile, start: int, count: int, selector: Selector
-) -> Candidates:
-    """Those of the tile's first `count` windows that may yet be picked."""
+def _sifted(probe: Probe, tile: Tile, start: int, count: int, limit: float) -> Candidates | None:
+    if count <= 0 or limit <= probe.measure.least:
+        return NO_CANDIDATES
+    starts = probe.sift(tile, count, limit) if limit < math.inf else None
+    if starts is None:
+        return None
+    if not len(starts):
+        return NO_CANDIDATES
+    keys = probe.keys(tile.rows, starts)
+    return Candidates(starts + start, keys, keys).take(keys < limit)
+
+
+def _bracketed(probe: Probe, tile: Tile, start: int, count: int, selector: Selector) -> Candidates:
     if count <= 0:
         return NO_CANDIDATES
     limit = selector.limit
@@ -94,6 +106,24 @@ def tile_candidates(
     candidates = candidates.take(candidates.low < limit)
     np.add(candidates.start, start, out=candidates.start)
     return candidates
+
+
+def tile_candidates(
+    probe: Probe, tile: Tile, start: int, count: int, selector: Selector
+) -> Candidates:
+    """Those of the tile's first `count` windows that may yet be picked."""
+    found = _sifted(probe, tile, start, count, selector.limit)
+    return _bracketed(probe, tile, start, count, selector) if found is None else found
+
+
+def _pieces(tile: Tile, count: int, probe: Probe) -> Iterator[tuple[Tile, int, int]]:
+    """Tiles whose brackets stay in cache, each with the first of its windows, and their end."""
+    if count <= probe.tile_length:
+        yield tile, 0, count
+        return
+    with Scratch.borrow() as scratch:
+        for first, last in itertools.pairwise(spans(count, probe.tile_length)):
+            yield tile.part(first, last - first, probe.length - 1, scratch), first, last
 
 
 def fill_profile(probe: Probe, series: Series, out: Any, pool: Pool) -> None:
@@ -121,21 +151,32 @@ def select(
     # Probes of one length come together, and so share the tile's statistics and transforms.
     jobs = sorted(zip(probes, selectors, strict=True), key=lambda job: job[0].length)
     longest = jobs[-1][0]
+    feeders = [Feeder(selector, probe.length) for probe, selector in jobs]
+    sifts = longest.sifted_length != longest.tile_length
 
     def task(start: int, stop: int, scratch: Scratch) -> list[tuple[Candidates, float]]:
-        tile = Tile.read(series, start, stop, longest.length - 1, scratch)
-        found, first = [], start + (origin or 0)
+        tile = Tile.read(series, start, stop, longest.length - 1, scratch, copy=not sifts)
+        first = start + (origin or 0)
         frontier = math.inf if origin is None and stop == total else first + stop - start
-        for probe, selector in jobs:
+        found: list[list[Candidates]] = [[] for _ in jobs]
+        unsifted = []
+        for (probe, selector), parts in zip(jobs, found, strict=True):
             checkpoint()
             count = min(stop, series.length - probe.length + 1) - start
-            candidates = tile_candidates(probe, tile, first, count, selector)
-            found.append((candidates, frontier))
-        return found
+            if (candidates := _sifted(probe, tile, first, count, selector.limit)) is None:
+                unsifted.append((probe, selector, count, parts))
+            else:
+                parts.append(candidates)
+        for piece, begin, end in _pieces(tile, stop - start, longest) if unsifted else ():
+            for probe, selector, count, parts in unsifted:
+                checkpoint()
+                left = min(count, end) - begin
+                parts.append(_bracketed(probe, piece, first + begin, left, selector))
+        return [(join(parts), frontier) for parts in found]
 
     def collect(found: list[tuple[Candidates, float]]) -> None:
-        for (_, selector), (candidates, frontier) in zip(jobs, found, strict=True):
-            selector.feed(candidates, frontier)
+        for feeder, (candidates, frontier) in zip(feeders, found, strict=True):
+            feeder.feed(candidates, frontier)
 
     # Small first tiles find a limit early, so that few windows are computed with none.
     first_step = longest.first_tile if any(selector.k for selector in selectors) else None
@@ -144,4 +185,11 @@ def select(
     total = total or series.length - jobs[0][0].length + 1
     if total * len(jobs) <= longest.tile_length:  # quicker than to wake a thread
         pool = Pool(1, pool.progress)
-    pool.run(task, spans(total, longest.tile_length, first_step), collect)
+    step, done = longest.sifted_length, 0
+    if sifts and first_step and 2 * first_step < min(step, total):
+        # Sifting needs a limit and long tiles, so one short tile goes ahead of all others.
+        pool.quiet().run(task, [0, first_step], collect)
+        done, first_step = first_step, max(first_step, step // _FIRST_SIFTED)
+    pool.run(task, [done + edge for edge in spans(total - done, step, first_step)], collect)
+    for feeder in feeders:
+        feeder.flush()

@@ -68,6 +68,10 @@ class Selector:
         self._chain: list[Candidates] = []  # the open chain's records, but for the last
         self._leader, self._resolved = NO_CANDIDATES, 0
 
+    @property
+    def exclusion(self) -> int:
+        return self._exclusion
+
     def feed(self, candidates: Candidates, frontier: float) -> None:
         """Take the next candidates. All windows that start before `frontier` have now been seen."""
         if self.k == 1:

@@ -33,23 +33,44 @@ class Tile:
         self._derived: dict[Hashable, tuple] = {}
 
     @classmethod
-    def read(cls, series: Series, start: int, stop: int, overlap: int, scratch: Scratch) -> "Tile":
+    def read(
+        cls,
+        series: Series,
+        start: int,
+        stop: int,
+        overlap: int,
+        scratch: Scratch,
+        *,
+        copy: bool = True,
+    ) -> "Tile":
+        """Without `copy`, the rows may be the series' own memory, padded with its next samples."""
         span = whole_lanes(stop - start)
-        rows = scratch.array("rows", (series.rows, whole_lanes(span + overlap + 2 * LANES)))
-        stop = min(stop + overlap, series.length)
-        series.read(start, stop, rows[:, : stop - start])
-        rows[:, stop - start :] = rows[:, stop - start - 1, None]
+        padded = whole_lanes(span + overlap + 2 * LANES)
+        stop, gaps_before = min(stop + overlap, series.length), None
+        rows = (
+            None if copy or start + padded > series.length else series.view(start, start + padded)
+        )
+        if rows is None or gaps.has_gaps(rows):
+            rows = scratch.array("rows", (series.rows, padded))
+            series.read(start, stop, rows[:, : stop - start])
+            rows[:, stop - start :] = rows[:, stop - start - 1, None]
+            if gaps.has_gaps(rows):
+                gaps_before = scratch.array("gaps", (padded + 1,), np.int64)
+                gaps.bridge_gaps(rows, gaps_before)
         tile = cls(rows, span, series.parts, scratch)
-        tile.filled = stop - start
+        tile.filled, tile._gaps_before = stop - start, gaps_before
         tile._holes = series.holes and series.holes.within(start, stop)
-        if gaps.has_gaps(rows):
-            tile._gaps_before = scratch.array("gaps", (rows.shape[1] + 1,), np.int64)
-            gaps.bridge_gaps(rows, tile._gaps_before)
         return tile
 
     def part(self, first: int, count: int, overlap: int, scratch: Scratch) -> "Tile":
-        """A tile of only `count` of these windows, which must touch no gap."""
-        return Tile.read(RowSeries(self.rows, self.parts), first, first + count, overlap, scratch)
+        """A tile of only `count` of these windows."""
+        source = RowSeries(self.rows, self.parts)
+        source.length, source.holes = self.filled, self._holes
+        tile = Tile.read(source, first, first + count, overlap, scratch)
+        if self._gaps_before is not None:
+            times = np.arange(first, first + tile.rows.shape[1] + 1)
+            tile._gaps_before = self._gaps_before.take(times, mode="clip")
+        return tile
 
     def blocked(self, length: int) -> NDArray | None:
         """Which windows of this `length` touch a gap or span a hole in time, if any may."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ...simd import scaling, sliding
 from ...simd.norms import norm_of_order
-from ...simd.special import EPSILON
+from ...simd.special import EPSILON, SINGLE_EPSILON
 from ...traverse.probe import Probe, Scan
 from ...traverse.tiles import Tile
 from ..statistics import statistics_if
@@ -18,7 +18,6 @@ _SEGMENTS = 16  # each level of lower bound has about this many times the segmen
 _LEAST_SEGMENT = 4
 _REST = 4  # tiles to go without the lower bounds, after one where they pruned next to nothing
 _POWER_ROUNDING = 1e-12  # of `special.power`, whose logarithm can be as large as 700
-_SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 
 
 def _in_single(tile: Tile) -> NDArray:
@@ -104,7 +103,7 @@ class NormProbe(Probe):
         if self._single is not None:
             rows, query, precision = _in_single(tile), self._single, np.float32
             # A run is summed in float32. If normalised, 1 + CONDITION and `size` each double this.
-            rounding += (8 if self._normalize else RUN / 2 + 4) * _SINGLE_EPSILON
+            rounding += (8 if self._normalize else RUN / 2 + 4) * SINGLE_EPSILON
         scalars = self._p, self._gain, rounding, self._size if self._normalize else 0.0
         statistics = statistics_if(self._normalize, tile, self.length)
         scan = norm_scan(self._norm, precision, self._normalize)

@@ -11,6 +11,7 @@ from ...simd import fft
 from ...simd.lanes import LANES, add, sqrt, whole_lanes
 from ...simd.special import EPSILON
 from ...traverse.tiles import Tile
+from .lines import take_off_chord
 
 CENTRE, ERROR = range(2)
 """A block's summary: the mean that was taken off it, and its products' error for unit weights."""
@@ -55,6 +56,18 @@ def _cut_blocks(
 
 
 @kernel
+def _cut_detrended(
+    rows: NDArray, hop: int, rounding: float, filled: int, blocks: NDArray, summary: NDArray
+) -> None:
+    """Copy out overlapping blocks less their chords, and fill in their ERROR."""
+    for row in range(blocks.shape[0]):
+        for index in range(blocks.shape[1]):
+            source = rows[row, index * hop : index * hop + blocks.shape[2]]
+            _, squares = take_off_chord(source, filled - index * hop, blocks[row, index])
+            summary[ERROR, row, index] = rounding * sqrt(squares + UNDERFLOW)
+
+
+@kernel
 def _multiply(spectra: NDArray, weights: NDArray, product: NDArray) -> None:
     """The spectra of the blocks' dot products with the weights."""
     for row in range(spectra.shape[0]):
@@ -85,9 +98,13 @@ class Blocking(NamedTuple):
 
 
 class Filter:
-    """Rows of weights, to slide along `count` windows a tile at a time."""
+    """Rows of weights, to slide along `count` windows a tile at a time.
 
-    def __init__(self, weights: NDArray, count: int) -> None:
+    If they are at right angles to every line, it may `detrend` the blocks that it would centre.
+    """
+
+    def __init__(self, weights: NDArray, count: int, *, detrend: bool = False) -> None:
+        self._detrend = detrend
         self._blocking = size, self.hop = Blocking.for_query(weights.shape[1], count)
         padded = np.zeros((len(weights), size))
         padded[:, : weights.shape[1]] = weights * (1 / size)
@@ -101,12 +118,15 @@ class Filter:
 
         def transform() -> tuple[NDArray, NDArray]:
             summary = tile.array("summary", 2, *shape)
-            _cut_blocks(tile.rows, hop, fft_rounding(size), blocks, summary)
+            if self._detrend:
+                _cut_detrended(tile.rows, hop, fft_rounding(size), tile.filled, blocks, summary)
+            else:
+                _cut_blocks(tile.rows, hop, fft_rounding(size), blocks, summary)
             spectra = tile.array("spectra", *shape, size // 2 + 1, dtype=np.complex128)
             fft.forward(blocks.reshape(-1, size), spectra.reshape(-1, size // 2 + 1))
             return spectra, summary
 
-        spectra, summary = tile.derive("spectra", self._blocking, transform)
+        spectra, summary = tile.derive("spectra", (self._blocking, self._detrend), transform)
         product = tile.array("product", *spectra.shape, dtype=np.complex128)
         _multiply(spectra, self._spectrum, product)
         fft.inverse(product.reshape(-1, size // 2 + 1), blocks.reshape(-1, size))

@@ -1,7 +1,9 @@
-"""The dot-product family in a long series: overlap-save FFT, after pruning where that pays."""
+"""The dot-product family in a long series: overlap-save FFT, after sifting where that pays."""
 
 import functools
+import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +13,14 @@ from ...runtime.compiler import Kernel
 from ...simd import sliding
 from ...traverse.probe import Probe, Scan
 from ...traverse.tiles import Tile
-from ..norms.probe import NormProbe
 from ..statistics import window_statistics
 from .kernels import product_scan
 from .overlap_save import Blocking, Filter
+from .recheck import recheck
+
+_LONGEST_REST = 8  # tiles to go without a bound that keeps failing
+_LONGER = 2  # sifting is so quick that Python's share of a usual tile would show
+_NONE_BLOCKED = np.empty(0, bool)
 
 
 def _differences(tile: Tile, lag: int) -> Tile:
@@ -43,7 +49,7 @@ class ProductProbe(Probe):
 
     @functools.cached_property
     def _prepared(self) -> tuple[Filter, NDArray]:
-        """The centred query, and its PIVOT, SHIFT and SPREAD. Pruning may leave no need of them."""
+        """The centred query, and its PIVOT, SHIFT and SPREAD."""
         with np.errstate(all="ignore"):
             pivot = self.features[0].mean(axis=1)
             centred = self.features[0] - pivot[:, None]
@@ -62,18 +68,67 @@ class ProductProbe(Probe):
         self._kernel(*dots, query, statistics, scales, scalars, self._params, bounds)
 
 
-class EuclideanProbe(NormProbe):
-    """Prunes, and then takes the FFT of a tile in which too many windows are left."""
+class Stage(NamedTuple):
+    """A bound that lists windows. It pays in tiles of `fewest`, if it leaves at most a `share`."""
 
-    def __init__(self, job: Scan, gain: float, prefers_fft: Callable[[int, int], bool]) -> None:
-        """`prefers_fft` is given the windows that are left, and all those of the tile."""
-        super().__init__(job, 2.0, gain)
-        self._by_fft = ProductProbe(job, formulas.euclidean, (gain * gain, 0.0, 0.0))
-        self._prefers_fft = prefers_fft
-        self.size_tiles(hop=self._by_fft.hop)
+    build: Callable[[NDArray], Callable[[Tile, int, float, NDArray, NDArray], int]]
+    """Given the query's features."""
+    fewest: int
+    share: float
 
-    def finish(self, tile: Tile, limit: float, bounds: NDArray, left: int | None) -> None:
-        if self._prefers_fft(left or tile.span, tile.span):
-            self._by_fft.bracket(tile, limit, bounds)
-        else:
-            super().finish(tile, limit, bounds, left)
+
+class Route(NamedTuple):
+    """What the planner chose for a Euclidean scan."""
+
+    stages: list[Stage]
+    """The cheapest first."""
+    share: float
+    """The most of a tile's windows that it pays to compute by the definition."""
+    group: int
+    """How many windows the stages take at once."""
+    bracketing: Callable[[NDArray], Probe]
+    """The path for tiles in which they leave too many, given the query's features."""
+
+
+class EuclideanProbe(Probe):
+    """`gain` times the Euclidean distance. All that it needs is prepared at its first use."""
+
+    def __init__(self, job: Scan, gain: float, route: Route) -> None:
+        super().__init__(job)
+        self._route, self._query = route, self.features[0]
+        self._unit = gain * math.sqrt(self.length if job.measure.normalize else 1)
+        self._bound = functools.cache(lambda stage, query=self._query: stage.build(query))
+        # Threads may race on these, which can change only the speed.
+        self._failures, self._rests = [0] * len(route.stages), [0] * len(route.stages)
+        self.size_tiles(hop=Blocking.for_query(self.length, job.windows).hop)
+        if route.group > 1:
+            self.sifted_length = max(_LONGER * self.tile_length // route.group, 1) * route.group
+            self.first_tile = max(self.first_tile // len(self._query), 8 * self.length)
+
+    @functools.cached_property
+    def _bracketing(self) -> Probe:
+        with np.errstate(all="ignore"):
+            return self._route.bracketing(self._query)
+
+    def sift(self, tile: Tile, count: int, limit: float) -> NDArray | None:
+        for index, stage in enumerate(self._route.stages):
+            self._rests[index] -= 1
+            if count < stage.fewest or self._rests[index] >= 0:
+                continue
+            blocked = tile.blocked(self.length)
+            blocked = _NONE_BLOCKED if blocked is None else blocked
+            starts = tile.array("sifted", int(count * stage.share) + 1, dtype=np.int64)
+            reach = limit / self._unit
+            found = self._bound(stage)(tile, count, reach, blocked, starts)
+            if found > 0:
+                scalars = self.measure.normalize, reach * reach, sliding.rounding(self.length)
+                found = recheck(tile.rows, self._query, *scalars, starts[:found])
+            if 0 <= found <= count * self._route.share + 1:
+                self._failures[index] = 0
+                return np.sort(starts[:found])
+            self._rests[index] = min(self._failures[index], _LONGEST_REST)
+            self._failures[index] += 1
+        return None
+
+    def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
+        self._bracketing.bracket(tile, limit, bounds)
