@@ -1,22 +1,11 @@
-"""The loops of the matched filter.
-
-A block of the series is centred and scaled to a norm of 1, and a trace has a mean of 0 and a norm
-of 1. Their dot product at a window, times the window's *gain*, is then Pearson's r. The gain is the
-block's norm over the window's own, and so also says by how much the FFT's error grows.
-"""
-
-import functools
+"""The matched filter's loops over blocks, windows and scores."""
 
 import numpy as np
 from numpy.typing import NDArray
-from rocket_fft import c2r
 
-from ..runtime.compiler import Kernel, kernel
+from ..runtime.compiler import kernel
 from ..simd.lanes import add, maximum, sqrt, where
 from ..simd.scaling import is_sound, standardise
-
-BATCH = 8
-"""The blocks in one inverse FFT: enough to fill its vectors, and few enough to stay in cache."""
 
 
 @kernel
@@ -53,62 +42,6 @@ def window_gains(
             worst_condition = maximum(worst_condition, where(is_known, condition[i], 0.0))
             dead += is_dead
     return worst_gain, worst_condition, dead
-
-
-@functools.cache
-def cut_blocks(precision: type) -> Kernel:
-    def cut(row: NDArray, hop: int, means: NDArray, norms: NDArray, blocks: NDArray) -> None:
-        for index in range(len(blocks)):
-            source, block = row[index * hop :], blocks[index]
-            mean, norm = means[index], norms[index]
-            inverse = 1.0 / norm
-            for i in range(len(block)):
-                block[i] = where(norm > 0.0, (source[i] - mean) * inverse, 0.0)
-
-    return kernel(cut, precision)
-
-
-@functools.cache
-def add_correlations(precision: type) -> Kernel:
-    """A kernel that adds r to `scores`, for those traces whose channel is `chosen`.
-
-    The `filters` are their weighted spectra, conjugated. `products` and `dots` hold one batch.
-    """
-
-    def correlations(
-        spectra: NDArray,
-        gains: NDArray,
-        chosen: NDArray,
-        channels: NDArray,
-        offsets: NDArray,
-        filters: NDArray,
-        products: NDArray,
-        dots: NDArray,
-        axes: NDArray,
-        scores: NDArray,
-    ) -> None:
-        hop = gains.shape[2]
-        for trace in range(len(channels)):
-            channel, offset, response = channels[trace], offsets[trace], filters[trace]
-            if not chosen[channel]:
-                continue
-            end = (offset + len(scores) - 1) // hop + 1
-            for first in range(offset // hop, end, BATCH):
-                count = min(BATCH, end - first)
-                for index in range(count):
-                    spectrum, product = spectra[channel, first + index], products[index]
-                    for i in range(len(product)):
-                        product[i] = spectrum[i] * response[i]
-                c2r(products[:count], dots[:count], axes, False, 1.0, 1)
-                for index in range(count):
-                    origin = (first + index) * hop - offset
-                    skip = max(-origin, 0)
-                    out = scores[origin + skip : origin + hop]
-                    dot, gain = dots[index, skip:], gains[channel, first + index, skip:]
-                    for i in range(len(out)):
-                        out[i] += dot[i] * gain[i]
-
-    return kernel(correlations, precision)
 
 
 @kernel

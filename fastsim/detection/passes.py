@@ -14,17 +14,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.series import Series
+from ..data.clock import Holes
+from ..data.series import RowSeries, Series
 from ..runtime.pool import SERIAL, Pool, checkpoint, spans
 from ..runtime.scratch import Scratch
 from ..traverse.selection import Candidates, Selector
 from . import kernels, thresholds
-from .scores import Bank, Filter, Scores
+from .scores import Bank, Scores
+from .spectra import Filter
 from .templates import Template
 from .thresholds import Spread
 
-_SAMPLES, _SAMPLE_LENGTH = 6, 4096
-_SAMPLE_STEP = 4  # neighbouring scores say much the same
+_STRETCHES, _SAMPLED_SCORES, _TEMPLATES_A_TASK = 8, 8192, 20
 _FEW = 64  # candidates, which take less time to compute than to rule out
 
 PEAK = np.dtype([("start", np.int64), ("score", np.float64), ("channels", np.int64)])
@@ -158,23 +159,34 @@ def _pass(jobs: Sequence[_Job], series: Series, pool: Pool) -> _Findings:
     return cluster.compute([cluster.reduce(tasks, _merged)])[0]
 
 
+def _sample(bank: Bank, series: Series) -> Series:
+    """About a tile's worth of stretches from all over the series, end to end."""
+    size = max((bank.tile_length(series.channels) + bank.reach - 1) // _STRETCHES, 2 * bank.reach)
+    count = min(_STRETCHES, max(series.length // (2 * size), 1))
+    size = min(size, series.length)
+    starts = [(series.length - size) * (2 * at + 1) // (2 * count) for at in range(count)]
+    stretches = [(start, start + size) for start in starts]
+    held = series.holding(stretches)
+    sample = RowSeries(np.hstack([held.read(*stretch) for stretch in stretches]), 1)
+    sample.holes = Holes(size * np.arange(1, count), np.full(count - 1, np.inf))
+    return sample
+
+
 def _guesses(filters: Sequence[Filter], series: Series, pool: Pool) -> list[Spread]:
-    """From a few stretches all over the series."""
     bank = Bank(filters)
-    total = series.length - bank.least_reach + 1
-    count = min(_SAMPLES, -(-total // _SAMPLE_LENGTH))
-    starts = (np.arange(count) * total // count).tolist()
-    stretches = [(start, min(start + _SAMPLE_LENGTH, total)) for start in starts]
-    held = series.holding([(start, stop + bank.reach - 1) for start, stop in stretches])
+    sample = _sample(bank, series)
+    count = sample.length - bank.least_reach + 1
 
-    def task(index: int, _: int, scratch: Scratch) -> list[NDArray]:
-        scores = Scores(bank, held, *stretches[index], thresholds.LOOSEST_TOLERANCE, scratch)
-        samples = (scores.rough(each)[0][::_SAMPLE_STEP] for each in filters)
-        return [each[~np.isnan(each)] for each in samples]
+    def task(first: int, stop: int, scratch: Scratch) -> list[Spread]:
+        scores = Scores(bank, sample, 0, count, thresholds.LOOSEST_TOLERANCE, scratch)
+        some = (
+            scores.rough(each)[0][:: 1 + count // _SAMPLED_SCORES] for each in filters[first:stop]
+        )
+        return [thresholds.guessed(each[~np.isnan(each)]) for each in some]
 
-    parts: list[list[NDArray]] = []
-    pool.quiet().run(task, range(count + 1), parts.append)
-    return [thresholds.guessed(np.concatenate(each)) for each in zip(*parts, strict=True)]
+    guesses: list[Spread] = []
+    pool.quiet().run(task, spans(len(filters), _TEMPLATES_A_TASK), guesses.extend)
+    return guesses
 
 
 def _by_mad(

@@ -12,55 +12,25 @@ from numpy.typing import NDArray
 
 from ..data import gaps
 from ..data.series import Series
-from ..fast.products.overlap_save import fft_rounding
+from ..fast.products.overlap_save import Blocking
 from ..runtime import tiling
 from ..runtime.scratch import Scratch
-from ..simd import fft, sliding
+from ..simd import sliding
+from ..simd.lane_fft import BLOCKS
 from ..simd.lanes import LANES, whole_lanes
-from ..simd.special import EPSILON
 from . import kernels
+from .spectra import BATCH, Channel, Filter, InLanes, InRows, rounding
 from .templates import Template, Traces
 
-_COMPLEX: dict[type, type] = {np.float32: np.complex64, np.float64: np.complex128}
-_AXES = np.array([1])
-
-
-def _blocking(length: int) -> tuple[int, int]:
-    """The size of the blocks for traces of this `length`, and the windows in each."""
-    size = max(1 << (4 * length - 1).bit_length(), 128)
-    return size, size - length + 1
-
-
-def _rounding(size: int, precision: type) -> float:
-    """The error of r at a gain of 1. The last term is for rounding the filter and the gain."""
-    return (fft_rounding(size) / EPSILON + 4) * float(np.finfo(precision).eps)
-
-
-class Filter:
-    """A template, with the spectra of its traces."""
-
-    def __init__(self, template: Template) -> None:
-        self.template = template
-        # Added up in the order that `add_exact` takes, so that a copy scores exactly 1.
-        self.total_weight = np.concatenate([each.weights for each in template.groups]).cumsum()[-1]
-        self._spectra: dict[tuple[int, type], NDArray] = {}
-
-    def spectra(self, traces: Traces, precision: type) -> NDArray:
-        key = traces.length, precision
-        if key not in self._spectra:
-            size, _ = _blocking(traces.length)
-            padded = np.zeros((len(traces.shapes), size))
-            shares = traces.weights / self.total_weight
-            padded[:, : traces.length] = traces.shapes * (shares[:, None] / size)
-            self._spectra[key] = fft.forward(padded).conj().astype(_COMPLEX[precision])
-        return self._spectra[key]
+# Lanes hold BLOCKS blocks of every channel at once. They pay if a quarter of them are filled, and
+# must keep within this size of block and this many tiles' worth of samples.
+_FEWEST_IN_LANES, _LARGEST_IN_LANES, _MOST_TILES_IN_LANES = BLOCKS // 4, 1 << 14, 64
 
 
 class Bank:
     """Templates that go over a series together."""
 
     def __init__(self, filters: Sequence[Filter]) -> None:
-        self.filters = filters
         self.reach = max(each.template.reach for each in filters)
         self.least_reach = min(each.template.reach for each in filters)
         self.channels: dict[int, set[int]] = {}
@@ -71,15 +41,22 @@ class Bank:
             last = max(self.last_offsets.get(traces.length, 0), int(traces.offsets.max()))
             self.last_offsets[traces.length] = last
 
+        # Short traces get long blocks too, or a set of lanes would make too small a tile.
+        longest = max(self.channels)
+        size = 1 << (max(4 * longest, tiling.TILE_LENGTH // 128, 128) - 1).bit_length()
+        windows = size - longest + 1
+        self.blocking = Blocking(size, windows - windows % whole_lanes(1))
+
     def tile_length(self, channels: int) -> int:
-        """How many starts go in a tile. At any offset, they then lie in whole batches of blocks."""
-        _, hop = _blocking(max(self.channels))
-        # The channels are taken in turn, so the cache need not hold them all at once.
-        at_once = max(min(channels, 4), channels // 8)
-        wanted = tiling.tile_length(0, at_once, max(hop, self.reach // 4))
-        blocks = -(-wanted // hop)
-        if blocks > kernels.BATCH // 2:
-            blocks += -blocks % kernels.BATCH
+        """How many starts go in a tile: with their offsets, a set of lanes or whole batches."""
+        size, hop = self.blocking
+        in_lanes = BLOCKS * hop - max(self.last_offsets.values())
+        is_small = channels * BLOCKS * hop <= _MOST_TILES_IN_LANES * tiling.TILE_LENGTH
+        if is_small and size <= _LARGEST_IN_LANES and in_lanes >= _FEWEST_IN_LANES * hop:
+            return in_lanes
+        blocks = -(-tiling.tile_length(0, channels, max(hop, self.reach // 4)) // hop)
+        if blocks > BATCH // 2:
+            blocks += -blocks % BATCH
         return (blocks - 1) * hop + 1
 
 
@@ -91,13 +68,19 @@ class _Windows:
     """
 
     def __init__(
-        self, rows: NDArray, length: int, count: int, tolerance: float, scratch: Scratch, slot: int
+        self,
+        rows: NDArray,
+        length: int,
+        count: int,
+        blocking: Blocking,
+        tolerance: float,
+        scratch: Scratch,
+        slot: int,
     ) -> None:
         self._rows, self._length, self._count, self._tolerance = rows, length, count, tolerance
+        self._blocking, self._blocks = blocking, -(-count // blocking.hop)
         self._scratch, self.slot = scratch, slot
-        self._size, self._hop = _blocking(length)
-        self._blocks = -(-count // self._hop)
-        self._held: dict[type, tuple[NDArray, NDArray, NDArray]] = {}
+        self.layouts: dict[type, InRows | InLanes] = {}
         self.errors = np.zeros(len(rows))
         """A bound on the error of each channel's r."""
         self.is_all_live = np.zeros(len(rows), bool)
@@ -106,22 +89,21 @@ class _Windows:
         self.loose: dict[int, NDArray] = {}
         """The windows that are left to the definition, by channel."""
 
-    def _arrays(self, precision: type) -> tuple[NDArray, NDArray, NDArray]:
-        """The spectra and gains in this precision, and which channels they hold."""
-        if precision not in self._held:
-            shape, name = (len(self._rows), self._blocks), (precision, self.slot)
-            bins = fft.bins(self._size, False)
-            self._held[precision] = (
-                self._scratch.array(("spectra", name), (*shape, bins), _COMPLEX[precision]),
-                self._scratch.array(("gains", name), (*shape, self._hop), precision),
-                np.zeros(len(self._rows), bool),
+    def _layout(self, precision: type) -> InRows | InLanes:
+        if precision not in self.layouts:
+            channels, blocking, place = len(self._rows), self._blocking, (self._scratch, self.slot)
+            fits = _FEWEST_IN_LANES <= self._blocks <= BLOCKS and blocking.size <= _LARGEST_IN_LANES
+            self.layouts[precision] = (
+                InLanes(channels, blocking, *place)
+                if fits and precision is np.float32
+                else InRows((channels, self._blocks), blocking, precision, *place)
             )
-        return self._held[precision]
+        return self.layouts[precision]
 
     def _bridged(self, channel: int, span: int) -> tuple[NDArray, NDArray]:
         """The channel with no gaps and padded for `span` windows, and those that do not count."""
-        scratch, length = self._scratch, self._length
-        row = scratch.array("channel", (1, whole_lanes(span + length + 2 * LANES)))
+        scratch, length, (size, hop) = self._scratch, self._length, self._blocking
+        row = scratch.array("channel", (1, whole_lanes(span + size - hop + 2 * LANES)))
         source = self._rows[channel, : row.shape[1]]
         row[0, : len(source)], row[0, len(source) :] = source, source[-1]
         blocked = scratch.array("blocked", (span,), bool)
@@ -135,7 +117,7 @@ class _Windows:
         return row, blocked
 
     def prepare(self, channel: int) -> None:
-        scratch, length, size, hop = self._scratch, self._length, self._size, self._hop
+        scratch, length, (size, hop) = self._scratch, self._length, self._blocking
         span = whole_lanes(self._blocks * hop)
         row, blocked = self._bridged(channel, span)
         planes = scratch.array("window statistics", (sliding.STATISTICS, 1, span))
@@ -151,9 +133,9 @@ class _Windows:
         if dead == gains.size:
             return
         precision = (
-            np.float32 if worst * _rounding(size, np.float32) <= self._tolerance else np.float64
+            np.float32 if worst * rounding(size, np.float32) <= self._tolerance else np.float64
         )
-        most = self._tolerance / _rounding(size, precision)
+        most = self._tolerance / rounding(size, precision)
         if worst > most:
             self.loose[channel] = np.flatnonzero(gains > most)
             gains.flat[self.loose[channel]], worst = 0, most
@@ -163,28 +145,8 @@ class _Windows:
             self.live[channel] = gains.ravel() > 0
         # The gains, and the exact scores too, err by the rounding of a window's sums.
         sums_error = sliding.rounding(length) * (condition + 4)
-        self.errors[channel] = worst * _rounding(size, precision) + sums_error
-        all_spectra, all_gains, chosen = self._arrays(precision)
-        blocks = scratch.array("blocks", (self._blocks, size), precision)
-        kernels.cut_blocks(precision)(row[0], hop, means, norms, blocks)
-        fft.forward(blocks, all_spectra[channel])
-        all_gains[channel], chosen[channel] = gains, True
-
-    def add_correlations(self, template: Filter, traces: Traces, scores: NDArray) -> None:
-        for precision, (spectra, gains, chosen) in self._held.items():
-            batch = kernels.BATCH, spectra.shape[2]
-            kernels.add_correlations(precision)(
-                spectra,
-                gains,
-                chosen,
-                traces.channels,
-                traces.offsets,
-                template.spectra(traces, precision),
-                self._scratch.array("products", batch, _COMPLEX[precision]),
-                self._scratch.array("dots", (kernels.BATCH, self._size), precision),
-                _AXES,
-                scores,
-            )
+        self.errors[channel] = worst * rounding(size, precision) + sums_error
+        self._layout(precision).hold(channel, Channel(row[0], means, norms, gains))
 
 
 class Scores:
@@ -209,7 +171,8 @@ class Scores:
                 slot = min(set(range(len(lengths))) - {each.slot for each in kept.values()})
                 count = self._count + self._bank.last_offsets[length]
                 count = min(count, self._rows.shape[1] - length + 1)
-                windows = _Windows(self._rows, length, count, self._tolerance, self._scratch, slot)
+                settings = self._bank.blocking, self._tolerance, self._scratch, slot
+                windows = _Windows(self._rows, length, count, *settings)
                 for channel in self._bank.channels[length]:
                     windows.prepare(channel)
                 kept[length] = windows
@@ -227,7 +190,11 @@ class Scores:
         is_all_live = any(windows.is_all_live[traces.channels].any() for traces, windows in groups)
         live = None if is_all_live else np.zeros(count, bool)
         for traces, windows in groups:
-            windows.add_correlations(each, traces, scores)
+            for layout in windows.layouts.values():
+                layout.add_correlations(each, traces, scores)
+                error += len(traces.channels) * float(
+                    np.finfo(layout.precision).eps
+                )  # of their sum
             error += float(traces.weights @ windows.errors[traces.channels]) / each.total_weight
             if windows.loose or live is not None:
                 self._add_the_rest(traces, windows, each.total_weight, scores, live)

@@ -35,7 +35,7 @@ class Spread(NamedTuple):
         The bound takes every rounding at its worst and in one direction. The errors themselves
         are under a hundredth of it, and so under a bin.
         """
-        return min(max(self.mad / 16, _FINEST), LOOSEST_TOLERANCE)
+        return min(max(self.mad / 8, _FINEST), LOOSEST_TOLERANCE)
 
     def threshold(self, mads: float) -> float:
         return self.median + mads * self.mad

@@ -30,6 +30,8 @@ def _draw_scores(ax: Axes, found: Detections, step: float, size: float) -> None:
 def _draw_rows(ax: Axes, found: Detections, step: float, size: float) -> None:
     order = found.score.argsort()  # the best are drawn last, so that none is hidden
     dots = ax.scatter(found.start[order] * step, found.template[order], size**2, found.score[order])
+    if len(found):
+        dots.set_clim(found.threshold.min(), found.score.max())
     ax.figure.colorbar(dots, ax=ax, label="Score", pad=0.01)
     margin = max(0.5, len(found.thresholds) / 30)
     ax.set(ylabel="Template", ylim=(len(found.thresholds) - 1 + margin, -margin))

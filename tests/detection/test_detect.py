@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastsim as fs
 from fastsim.data.series import Series
-from fastsim.detection import templates
-from fastsim.detection.scores import Bank, Filter, Scores
+from fastsim.detection import passes, templates
+from fastsim.detection.scores import Bank, Scores
+from fastsim.detection.spectra import Filter
 from fastsim.runtime import scratch
 
 CASES = int(os.environ.get("FASTSIM_CASES", 30))
@@ -74,9 +75,10 @@ def test_against_the_definition(seed, force):
 
 
 @pytest.mark.parametrize("seed", range(CASES // 2))
-def test_the_error_bound(seed):
+def test_the_error_bound(seed, force):
     """It holds, and with the room that the histogram counts on."""
     rng = np.random.default_rng(seed)
+    force(tile_length=4096 if seed % 2 else None)
     bank, series, offsets, weights = random_job(rng)
     source = Series(series, "series")
     each = Filter(
@@ -139,9 +141,13 @@ def test_a_sample_that_misleads():
     """The stretches that suggest the threshold are a tone, and the rest is noise."""
     rng = np.random.default_rng(0)
     series, template = rng.standard_normal(90_000), np.sin(np.arange(16.0))
-    for start in range(0, 90_000, 15_000):
-        series[start : start + 4200] += 30 * np.sin(np.arange(4200))
-    check(fs.detect(template, series, mad=3), [as_traces(template)], series, mad=3)
+    source = Series(series, "series")
+    [fitted] = templates.fitted([Series(template, "")], source, None, None, True).values()
+    sampled = passes._sample(Bank([Filter(fitted)]), Series(np.arange(90_000), "")).data[0]
+    series[sampled.astype(int)] += 30 * np.sin(sampled)
+    found = fs.detect(template, series, mad=2)
+    assert len(found) > 100
+    check(found, [as_traces(template)], series, mad=2)
 
 
 def test_scores_that_hardly_vary():
