@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 from functools import partial
@@ -6,6 +7,7 @@ import numpy as np
 import peers
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import butter, sosfilt
 
 import fastsim as fs
 
@@ -96,6 +98,74 @@ def test_search_without_pruning(race, scaled, rng, job, data):
         ),
         items=length,
         target=0.5,
+    )
+
+
+def agrees_with_profile(query, series, matches, **options):
+    profile = fs.profile(query, series, **options)
+    best = peers.greedy(profile, 10, (query.shape[-1] + 1) // 2)
+    assert_allclose(matches.distance, profile[best], rtol=1e-8, atol=1e-12)
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@pytest.mark.parametrize("data", ["noise", "band-passed noise", "a walk"])
+def test_long_search(race, scaled, rng, data, normalize):
+    samples = rng.standard_normal(scaled(20_000_000) + LENGTH)
+    if data == "band-passed noise":
+        samples = sosfilt(butter(4, [0.04, 0.2], "band", output="sos"), samples)
+    query, series = np.split(samples.cumsum() if data == "a walk" else samples, [LENGTH])
+    race(
+        f"Best 10: {'z-normalised' if normalize else 'euclidean'}, long, on {data}",
+        lambda: fs.search(query, series, k=10, normalize=normalize),
+        {},
+        partial(agrees_with_profile, query, series, normalize=normalize),
+        items=len(series),
+    )
+
+
+def test_bank_of_templates(race, scaled, rng):
+    templates = rng.standard_normal((40, 12, 400))
+    series = rng.standard_normal((12, scaled(1_000_000)))
+    race(
+        "Best 10: 40 templates of 12 channels",
+        lambda: fs.search_many(templates, series, "correlation", k=10),
+        {},
+        lambda found: agrees_with_profile(templates[-1], series, found[-1], metric="correlation"),
+        items=len(templates) * series.size,
+    )
+
+
+@pytest.mark.parametrize("call", ["profile", "search"])
+@pytest.mark.parametrize(
+    ("data", "length"),
+    [*itertools.product(["meter", "ramp", "decay"], [256, 10_000]), ("clipped walk", 100_000)],
+)
+def test_cliffs(race, scaled, rng, data, length, call):
+    """Each should cost at most three times what a walk does."""
+    count = scaled(2_000_000)
+    length, noise, time = min(length, count // 20), rng.standard_normal(count), np.arange(count)
+    walk = noise.cumsum()
+    series = {
+        "meter": (1 + 0.05 * noise).cumsum(),
+        "ramp": time + 0.1 * noise,
+        "decay": 100 * np.exp(-3 * time / count) + 1e-4 * noise,
+        "clipped walk": np.clip(walk, *np.quantile(walk, [0.3, 0.7])),
+    }[data]
+    first, options = count // 3, {"k": 10} if call == "search" else {}
+
+    def run(samples):
+        return getattr(fs, call)(samples[first:][:length], samples, normalize=True, **options)
+
+    def finds_itself(ours, _):
+        assert (ours.distance[0] if call == "search" else ours[first]) < 1e-6
+
+    race(
+        f"Normalised {call}: {data}, query {length:,}",
+        partial(run, series),
+        {"our own on a walk": partial(run, walk)},
+        finds_itself,
+        items=count,
+        target=0.33,
     )
 
 

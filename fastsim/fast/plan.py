@@ -56,13 +56,16 @@ _FEWEST_WINDOWS = 12
 _FFT_COST, _OVERLAP_COST = 72, 200
 # In samples of a recheck: a window's bracket, its float32 bound, and the start of a recheck.
 _BRACKET_COST, _SIEVE_COST, _WINDOW_COST = 60, 16, 100
-_RECHECKS_A_KEY = 5
+# Up to this length, plain differences that abandon early are quicker than a transform.
+_LONGEST_UNSIFTED = 32
 # The coarse bound cuts a query into about this many segments, if each has enough samples.
 _SEGMENTS, _NARROWEST_SEGMENT = 16, 4
 # The fewest samples in a float32 block; and in one block of every row, the usual and the most.
 _SHORTEST_BLOCK, _SIEVE_SAMPLES, _MOST_SIEVE_SAMPLES = 128, 1 << 15, 1 << 16
 # Blocks in lanes beat float64 even if only one lane in this many has a block.
 _EMPTIEST_GROUP = 6
+# A limit falls only between tiles, so a search needs several of those that are long.
+_LONG_GROUP, _FEWEST_LONG_GROUPS = 1 << 18, 8
 # A normalised query is nearly a line if its line leaves less than this share of its squares.
 _STRAIGHT = 0.02
 # In vectors of up to this many values, finishing a pair's bracket costs more than its sum.
@@ -125,11 +128,13 @@ def _sieve_size(job: Scan) -> int | None:
     """Of the float32 blocks: four queries long, or less if that wastes lanes or memory."""
     rows, length = job.query.shape
     size = max(1 << (4 * length - 1).bit_length(), _SHORTEST_BLOCK)
+    most = max(_LONG_GROUP, job.windows // _FEWEST_LONG_GROUPS)
     while size >= max(3 * length, 2 * _SHORTEST_BLOCK) and (
-        rows * size > _SIEVE_SAMPLES or windows_a_group(size, length) > job.windows
+        rows * size > _SIEVE_SAMPLES or windows_a_group(size, length) > min(most, job.windows)
     ):
         size //= 2
-    return size if rows * size <= _MOST_SIEVE_SAMPLES else None
+    fits = rows * size <= _MOST_SIEVE_SAMPLES and windows_a_group(size, length) <= most
+    return size if fits else None
 
 
 def _euclidean_route(job: Scan, gain: float) -> Route:
@@ -147,8 +152,9 @@ def _euclidean_route(job: Scan, gain: float) -> Route:
         return NormProbe(job, 2.0, gain)
 
     # Two samples have no rest, and the two rows of a complex channel share one scale.
-    if length < 3 or (normalize and job.measure.layout.parts > 1):
-        return Route([], 0.0, 1, bracketing)
+    longest_unsifted = 2 if normalize or _ignores_small else _LONGEST_UNSIFTED
+    if length <= longest_unsifted or (normalize and job.measure.layout.parts > 1):
+        return Route([], 1, bracketing)
     stages, group, next_cost = [], 1, _BRACKET_COST
     if size := _sieve_size(job):
         hop, whole = size - length + 1, windows_a_group(size, length)
@@ -161,7 +167,7 @@ def _euclidean_route(job: Scan, gain: float) -> Route:
     if (width := length // _SEGMENTS) >= _NARROWEST_SEGMENT:
         coarse = functools.partial(CoarseBound, normalized=normalize, width=width)
         stages.insert(0, Stage(coarse, 1, share(next_cost)))
-    return Route(stages, share(_BRACKET_COST / _RECHECKS_A_KEY), group, bracketing)
+    return Route(stages, group, bracketing)
 
 
 def _fast_probe(job: Scan) -> Probe:

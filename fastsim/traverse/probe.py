@@ -11,6 +11,7 @@ from ..runtime.pool import checkpoint
 from ..simd.lanes import whole_lanes
 from . import windows
 from .brackets import HIGH, LOW, tolerance
+from .selection import Candidates
 from .tiles import Tile
 
 _FIRST_TILE, _FIRST_WORK = 1 << 15, 1 << 24  # the most windows, and operations, with no limit yet
@@ -62,8 +63,8 @@ class Probe:
         affordable = int(_FIRST_WORK / max(cost, _FIRST_WORK / _FIRST_TILE))
         self.first_tile = max(affordable, 8 * self.length)
 
-    def sift(self, tile: Tile, count: int, limit: float) -> NDArray | None:
-        """The starts of all windows that may be below `limit`, if a bound shows them to be few."""
+    def sift(self, tile: Tile, count: int, limit: float) -> Candidates | None:
+        """All windows that may be below `limit`, if a bound shows them to be few."""
         return None
 
     def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:

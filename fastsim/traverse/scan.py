@@ -77,16 +77,23 @@ def tile_profile(probe: Probe, tile: Tile, count: int) -> NDArray:
     return probe.measure.distances(_tile_keys(probe, tile, count, retry=True))
 
 
+def _settled(
+    probe: Probe, tile: Tile, start: int, limit: float, candidates: Candidates
+) -> Candidates:
+    """Those that are below `limit` for sure, counted from the series' start and not the tile's."""
+    if not len(candidates.start):
+        return NO_CANDIDATES
+    candidates.refine(candidates.high >= limit, functools.partial(probe.keys, tile.rows))
+    candidates = candidates.take(candidates.low < limit)
+    np.add(candidates.start, start, out=candidates.start)
+    return candidates
+
+
 def _sifted(probe: Probe, tile: Tile, start: int, count: int, limit: float) -> Candidates | None:
     if count <= 0 or limit <= probe.measure.least:
         return NO_CANDIDATES
-    starts = probe.sift(tile, count, limit) if limit < math.inf else None
-    if starts is None:
-        return None
-    if not len(starts):
-        return NO_CANDIDATES
-    keys = probe.keys(tile.rows, starts)
-    return Candidates(starts + start, keys, keys).take(keys < limit)
+    found = probe.sift(tile, count, limit) if limit < math.inf else None
+    return None if found is None else _settled(probe, tile, start, limit, found)
 
 
 def _bracketed(probe: Probe, tile: Tile, start: int, count: int, selector: Selector) -> Candidates:
@@ -97,15 +104,8 @@ def _bracketed(probe: Probe, tile: Tile, start: int, count: int, selector: Selec
     starts = tile.array("starts", tile.span, dtype=np.int64)
     bar = selector.first_limit(bounds[HIGH, :count]) if limit == math.inf else limit
     found = brackets.shortlist(bounds, count, bar, selector.k == 1, starts)
-    if not found:
-        return NO_CANDIDATES
-    candidates = selector.thinned(
-        Candidates(starts[:found], bounds[LOW, :found], bounds[HIGH, :found])
-    )
-    candidates.refine(candidates.high >= limit, functools.partial(probe.keys, tile.rows))
-    candidates = candidates.take(candidates.low < limit)
-    np.add(candidates.start, start, out=candidates.start)
-    return candidates
+    candidates = Candidates(starts[:found], bounds[LOW, :found], bounds[HIGH, :found])
+    return _settled(probe, tile, start, limit, selector.thinned(candidates))
 
 
 def tile_candidates(

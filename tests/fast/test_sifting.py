@@ -87,9 +87,11 @@ def test_no_window_within_the_limit_is_lost(force, kind, name, seed):
             if found >= 0:
                 assert np.isin(within, starts[:found]).all()
                 assert len(np.unique(starts[:found])) == found
-        starts, rounding = np.arange(len(keys)), sliding.rounding(length)
-        found = recheck(tile.rows, features, normalize, reach * reach, rounding, starts)
-        assert np.isin(within, starts[:found]).all()
+    starts, bounds = np.arange(len(keys)), np.empty((2, len(keys)))
+    scalars = np.inf, float(unit), sliding.rounding(features.size)
+    assert recheck(tile.rows, features, normalize, scalars, starts, bounds) == len(keys)
+    assert (bounds[0] <= keys).all()
+    assert (keys <= bounds[1]).all()
 
 
 @pytest.mark.parametrize("kind", [*TRENDS, "noise", "walk", "offset", "dead"])
@@ -98,7 +100,7 @@ def test_few_windows_are_left(kind, name):
     series = signal(kind, 2, 30_000)
     probe, tile, keys = prepared(MEASURES[name](Layout(2, 100)), series[:, 900:1000], series)
     limit = np.sort(keys)[20]
-    starts = probe.sift(tile, len(keys), limit)
+    starts = probe.sift(tile, len(keys), limit).start
     assert 20 <= len(starts) < 400
     assert_array_equal(starts[keys[starts] < limit], np.flatnonzero(keys < limit))
 

@@ -1,45 +1,63 @@
 """One pass over each window that a bound has left, which costs a fraction of the definition."""
 
+import numpy as np
 from numpy.typing import NDArray
 
-from ...runtime.compiler import kernel
-from ...simd.lanes import add, sqrt, where
+from ...runtime.compiler import inline, kernel
+from ...simd.lanes import add, sqrt
 from ...simd.scaling import is_sound
-from ...simd.special import HUGE, TINY
+from ...traverse.brackets import HIGH, LOW
+
+
+@inline
+def _plain(x: NDArray, y: NDArray, rounding: float) -> tuple[float, float]:
+    squares = 0.0
+    for i in range(len(x)):
+        squares = add(squares, (x[i] - y[i]) * (x[i] - y[i]))
+    if not is_sound(squares):
+        return 0.0, np.inf
+    return squares * (1.0 - rounding), squares * (1.0 + rounding)
+
+
+@inline
+def _normalized(x: NDArray, y: NDArray, rounding: float) -> tuple[float, float]:
+    """2 − 2r. As `sliding.rounding` says, the spread errs by 1.5·rounding of the squares about the
+    pivot. The product, and the query's own mean and norm, err by less."""
+    pivot, total, squares, product = y[len(y) // 2], 0.0, 0.0, 0.0
+    for i in range(len(x)):
+        step = y[i] - pivot
+        total, squares = add(total, step), add(squares, step * step)
+        product = add(product, step * x[i])
+    spread = squares - total * total / len(x)
+    if not is_sound(spread):
+        return 0.0, np.inf
+    if product == 0.0:  # the query's row may be flat
+        return 1.0 - 8.0 * rounding, np.inf
+    apart, error = 2.0 - 2.0 * product / sqrt(len(x) * spread), 8.0 * rounding * squares / spread
+    return max(apart - error, 0.0), apart + error
 
 
 @kernel
 def recheck(
-    rows: NDArray, query: NDArray, normalized: bool, bar: float, rounding: float, starts: NDArray
+    rows: NDArray,
+    query: NDArray,
+    normalized: bool,
+    scalars: tuple[float, float, float],
+    starts: NDArray,
+    bounds: NDArray,
 ) -> int:
-    """Keep at the front the `starts` whose squared distance may be within `bar`, and count them.
+    """Move the `starts` that may be below the limit to the front, bracket them, and count them.
 
-    If `normalized`, a row that varies on both sides adds 2 − 2r. As `sliding.rounding` says, the
-    spread errs by 1.5·rounding of the squares about the pivot, and the product by less.
+    A key is `unit` times the Euclidean distance, if `normalized` of rows with a norm of 1.
     """
-    if not TINY < bar < HUGE:
-        return len(starts)
-    length, kept = query.shape[1], 0
+    (limit, unit, rounding), length, kept = scalars, query.shape[1], 0
     for start in starts:
-        apart = 0.0
+        low = high = 0.0
         for row in range(len(rows)):
             x, y = query[row], rows[row, start : start + length]
-            total = squares = product = 0.0
-            if normalized:
-                pivot = y[length // 2]
-                for i in range(length):
-                    step = y[i] - pivot
-                    total, squares = add(total, step), add(squares, step * step)
-                    product = add(product, step * x[i])
-                spread = squares - total * total / length
-                # At right angles the term is 1, and not 2, since the query's row may be flat.
-                term = where(product == 0.0, 1.0, 2.0 - 2.0 * product / sqrt(length * spread))
-                term -= 8.0 * rounding * squares / spread
-                apart += where(is_sound(spread) & (term > 0.0), term, 0.0)
-            else:
-                for i in range(length):
-                    squares = add(squares, (x[i] - y[i]) * (x[i] - y[i]))
-                apart += squares
-        starts[kept] = start
-        kept += not apart > bar * (1.0 + len(rows) * rounding)
+            least, most = _normalized(x, y, rounding) if normalized else _plain(x, y, rounding)
+            low, high = low + least, high + most
+        starts[kept], bounds[LOW, kept] = start, unit * sqrt(low)
+        bounds[HIGH, kept] = unit * sqrt(high)
+        kept += bounds[LOW, kept] < limit
     return kept

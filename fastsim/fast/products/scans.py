@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from ...measures import formulas
 from ...runtime.compiler import Kernel
 from ...simd import sliding
+from ...simd.special import EPSILON
 from ...traverse.probe import Probe, Scan
+from ...traverse.selection import Candidates
 from ...traverse.tiles import Tile
 from ..statistics import window_statistics
 from .kernels import product_scan
@@ -82,8 +84,6 @@ class Route(NamedTuple):
 
     stages: list[Stage]
     """The cheapest first."""
-    share: float
-    """The most of a tile's windows that it pays to compute by the definition."""
     group: int
     """How many windows the stages take at once."""
     bracketing: Callable[[NDArray], Probe]
@@ -110,7 +110,7 @@ class EuclideanProbe(Probe):
         with np.errstate(all="ignore"):
             return self._route.bracketing(self._query)
 
-    def sift(self, tile: Tile, count: int, limit: float) -> NDArray | None:
+    def sift(self, tile: Tile, count: int, limit: float) -> Candidates | None:
         for index, stage in enumerate(self._route.stages):
             self._rests[index] -= 1
             if count < stage.fewest or self._rests[index] >= 0:
@@ -118,17 +118,19 @@ class EuclideanProbe(Probe):
             blocked = tile.blocked(self.length)
             blocked = _NONE_BLOCKED if blocked is None else blocked
             starts = tile.array("sifted", int(count * stage.share) + 1, dtype=np.int64)
-            reach = limit / self._unit
-            found = self._bound(stage)(tile, count, reach, blocked, starts)
-            if found > 0:
-                scalars = self.measure.normalize, reach * reach, sliding.rounding(self.length)
-                found = recheck(tile.rows, self._query, *scalars, starts[:found])
-            if 0 <= found <= count * self._route.share + 1:
+            found = self._bound(stage)(tile, count, limit / self._unit, blocked, starts)
+            if found >= 0:
                 self._failures[index] = 0
-                return np.sort(starts[:found])
+                return self._rechecked(tile, limit, np.sort(starts[:found]))
             self._rests[index] = min(self._failures[index], _LONGEST_REST)
             self._failures[index] += 1
         return None
+
+    def _rechecked(self, tile: Tile, limit: float, starts: NDArray) -> Candidates:
+        bounds = np.empty((2, len(starts)))
+        scalars = limit, self._unit, sliding.rounding(self._query.size) + len(tile.rows) * EPSILON
+        kept = recheck(tile.rows, self._query, self.measure.normalize, scalars, starts, bounds)
+        return Candidates(starts[:kept], *bounds[:, :kept])
 
     def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
         self._bracketing.bracket(tile, limit, bounds)
