@@ -90,6 +90,8 @@ class Sweep:
     def _search(self, at: int, opened: Opened, pool: Pool) -> tuple:
         query, rule, probe, series = opened
         rule = rule._replace(below=self._limit)
+        if rule.below < math.inf:  # so no short tiles need go ahead to find a limit
+            probe.first_tile = series.length
         [picks] = best_picks([(query, rule)], [probe], series, pool)
         start, distance = query.matches(rule, picks._replace(low=picks.low.copy()))
         found = None
