@@ -84,7 +84,8 @@ def similb_matrix(X, Y):
 
 def z_normalised(cases):
     centred = cases - cases.mean(axis=-1, keepdims=True)
-    return centred / centred.std(axis=-1, keepdims=True)
+    deviation = centred.std(axis=-1, keepdims=True)
+    return centred / np.where(deviation > 0, deviation, 1)
 
 
 def grams(kernel, normalize, params):

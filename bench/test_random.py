@@ -50,13 +50,19 @@ def draw(rng):
             and (channels == 1 or rows + columns < 5000)
             and rows * columns < 5e6
         ):
-            case = Case(str(metric), normalize, rng, (channels, length), str(rng.choice(KINDS)))
+            kind = str(rng.choice(KINDS))
+            if kind == "clipped" and metric in ("eigenvectors", "eros"):
+                continue  # several flat channels leave the eigenvectors undefined
+            case = Case(str(metric), normalize, rng, (channels, length), kind)
             return str(call), case, rows, columns
 
 
-def mostly_agree(ours, theirs):
-    """The peers' formulas cancel on near twins and drift on short windows, so a few may differ."""
-    assert np.isclose(ours, theirs, rtol=1e-2, atol=1e-4).mean() > 0.6
+def mostly_agree(case, ours, theirs):
+    """The peers' formulas cancel on near twins and drift on short windows, so a few may differ.
+
+    Each has its own rule for flat windows, so on clipped series only the oracle's check counts.
+    """
+    assert case.kind == "clipped" or np.isclose(ours, theirs, rtol=1e-2, atol=1e-4).mean() > 0.6
 
 
 def scan_job(call, case, count):
@@ -76,7 +82,7 @@ def scan_job(call, case, count):
                 fs.profile(query, series, case.metric, **case.options).min(), rel=1e-7, abs=1e-12
             )
         else:
-            mostly_agree(ours, theirs)
+            mostly_agree(case, ours, theirs)
 
     return partial(getattr(fs, call), query, series, case.metric, **case.options), rivals, agree
 
@@ -96,12 +102,12 @@ def collection_job(call, case, rows, columns):
     def agree(ours, theirs):
         if call == "neighbors":
             case.check(ours.distance[0], [(X[0], Y[ours.index[0, 0]])])
-            mostly_agree(ours.distance[:, 0], theirs)
+            mostly_agree(case, ours.distance[:, 0], theirs)
         elif call in ("gram", "condensed"):
             assert_allclose(ours, theirs, rtol=1e-6, atol=1e-7)
         else:
             case.check([ours[0, 1]], [(X[0], right[1])])
-            mostly_agree(ours, theirs)
+            mostly_agree(case, ours, theirs)
 
     ours = {
         "neighbors": fs.neighbors,
@@ -121,7 +127,8 @@ def run(race, call, case, rows, columns, **notes):
         label = label if call in ("itself", "condensed") else f"{rows:,} × {label}"
     name = {"itself": "pairwise", "condensed": "pairwise, condensed"}.get(call, call)
     label += f" ({case.kind})" * (case.kind != "walks")
-    race(f"{name}: {case.name}, {label}", *job, items=rows * columns, unit="pairs", **notes)
+    with np.errstate(invalid="ignore", divide="ignore"):  # the peers divide by a flat window's 0
+        race(f"{name}: {case.name}, {label}", *job, items=rows * columns, unit="pairs", **notes)
 
 
 def test_a_random_job(race, seed):
