@@ -92,20 +92,24 @@ def fill(
     pool.run(task, spans(cases.count, height), unit="cases")
 
 
-def _nearest_shape(cases: Cases, grid: Grid, extra_cost: float = 0) -> tuple[int, int, int]:
+def _nearest_shape(
+    cases: Cases, grid: Grid, tasks: int, extra_cost: float = 0
+) -> tuple[int, int, int]:
     """`_block_shape`, and the columns that are sifted at a time, which needs no room for bounds."""
     height, width = _block_shape(cases, grid, extra_cost)
     if not grid.sifts:
         return height, width, width
     in_cache = 2 * tiling.TILE_LENGTH // grid.measure.layout.size
-    height = max(height, min(in_cache, math.ceil(cases.count / _SIFTING_TASKS), _MOST_COLUMNS))
+    height = max(height, min(in_cache, math.ceil(cases.count / tasks), _MOST_COLUMNS))
     width = min(width, whole_lanes(max(tiling.TILE_LENGTH // height, 1)))
     return height, width, _SIFTED_BLOCKS * width
 
 
 def nearest_in_grid(queries: Cases, grid: Grid, best: Best, pool: Pool, own: bool) -> None:
     """Find each query's best cases in the grid. If those are its `own`, each skips itself."""
-    height, width, wide = _nearest_shape(queries, grid, grid.direct_cost + _HEAP_COST)
+    height, width, wide = _nearest_shape(
+        queries, grid, _SIFTING_TASKS, grid.direct_cost + _HEAP_COST
+    )
 
     @np.errstate(all="ignore")
     def task(start: int, stop: int, scratch: Scratch) -> None:
@@ -131,7 +135,7 @@ def nearest_to_grid(cases: Cases, grid: Grid, best: Best, pool: Pool) -> None:
 
     The worst key so far only ever falls, so it is safe to read while others merge.
     """
-    height, width, wide = _nearest_shape(cases, grid)
+    height, width, wide = _nearest_shape(cases, grid, _FEWEST_TASKS)  # the first are cut smaller
 
     def bracketed(rows: Rows, origin: int, end: int) -> Iterator[tuple]:
         for first, last in _column_spans(origin, end, width):
