@@ -161,3 +161,17 @@ def test_ties_that_cannot_be_picked_are_not_computed(k, monkeypatch):
     monkeypatch.setattr(Probe, "keys", lambda *a: computed.append(len(a[2])) or direct(*a))
     assert fs.search(query, series, k=k, normalize=True).start.tolist() == planted[:k]
     assert sum(computed) < 100
+
+
+@pytest.mark.parametrize("length", [8, 100])
+@pytest.mark.parametrize("scale", [1, 1e-160, 1e200])
+@pytest.mark.parametrize("live", [0, 2])
+def test_correlation_finds_windows_that_are_flat_where_the_query_is(length, scale, live):
+    series = scale * signal("walk", 3, 3000)
+    series[live:, 1000:2000] = scale
+    query = series[:, 1500 : 1500 + length]
+    windows = sliding_window_view(series, length, 1).swapaxes(0, 1)
+    distances = np.array([fs.distance(query, each, "correlation") for each in windows])
+    for limit in 0, 0.1:
+        found = fs.search(query, series, "correlation", max_distance=limit, exclusion=1)
+        assert_array_equal(np.sort(found.start), np.flatnonzero(distances <= limit))

@@ -17,7 +17,7 @@ from ...simd.scaling import is_sound, squares_by_row
 from ...simd.sliding import SCALE
 from ...simd.special import EPSILON
 from ...simd.vectors import Vectors, as_vectors
-from ...traverse.brackets import HIGH
+from ...traverse.brackets import HIGH, LOW
 from ...traverse.grid import ANOTHER_ORDER, Grid, Held, Rows
 from ...traverse.probe import Scan
 from ...traverse.tiles import Tile
@@ -147,6 +147,9 @@ class CorrelationProbe(EuclideanProbe):
         super().bracket(tile, limit, bounds)
         planes, all_vary = window_statistics(tile, self.length)
         if self._flat.any() or not all_vary:
-            # Where a scale is unknown it is 0 too, but then the bracket is open and must stay so.
-            is_flat = (planes[SCALE] == 0) & (bounds[HIGH] < np.inf)
+            # An unknown scale is 0 too. The bracket is then open, and any count might overshoot.
+            is_flat = planes[SCALE] == 0
+            unsure = np.flatnonzero(is_flat.any(axis=0) & (bounds[HIGH] == np.inf))
+            low = bounds[LOW, unsure]
             _count_flat_rows(bounds[:, None], self._flat, is_flat.T)
+            bounds[LOW, unsure] = low
