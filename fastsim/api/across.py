@@ -31,6 +31,13 @@ class UnreadSourceWarning(UserWarning):
     """`search_across` went on without a source."""
 
 
+def _read(path: str) -> Any:
+    from ..io import arrays, load
+
+    samples = arrays.short_signal(path)
+    return load(path) if samples is None else samples
+
+
 class _Sources:
     """Opens each source when it is due, and fits the query to it."""
 
@@ -60,9 +67,8 @@ class _Sources:
         try:
             data, name = self._sources[key], f"sources[{key!r}]"
             if isinstance(data, str | os.PathLike):
-                from ..io import load
-
-                name, data = os.fspath(data), load(data)
+                name = os.fspath(data)
+                data = _read(name)
             else:
                 is_outside = isinstance(data, Series)  # as the command line hands its files over
             if getattr(data, "shape", None) == (0,) or (isinstance(data, list) and not data):

@@ -115,3 +115,19 @@ def test_the_command_cuts_by_itself_across_rates(command):
     seconds = sorted(match["seconds"] for match in result.json["matches"])
     assert seconds == pytest.approx(planted.repeat(2) / 8000, abs=2e-4)
     assert result.json["max_distance"] > result.json["matches"][-1]["distance"]
+
+
+def test_npy_files_give_what_load_gives(tmp_path):
+    arrays = [*map(WALK.astype, ["f8", ">f8", "f4", "f2", ">i2", "?"]), WALK[None], WALK[:, None]]
+    paths = [tmp_path / f"{at}.npy" for at in range(len(arrays))]
+    for path, array in zip(paths, arrays, strict=True):
+        np.save(path, array)
+    expected = fs.search_across(QUERY, list(map(fs.load, paths)), max_distance=np.inf)
+    whole = paths[0].read_bytes()
+    for at, damaged in enumerate([whole[:-1], whole[:40], whole.replace(b"descr", b"\0scr(")]):
+        paths.append(tmp_path / f"damaged{at}.npy")
+        paths[-1].write_bytes(damaged)
+    with pytest.warns(UserWarning, match="damaged or truncated"):
+        found = fs.search_across(QUERY, paths, max_distance=np.inf)
+    assert rows(found) == rows(expected)
+    assert list(found.unread) == [8, 9, 10]
