@@ -3,7 +3,7 @@
 import os
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -12,6 +12,27 @@ import fastsim as fs
 from . import folders, inputs, options
 from .application import app, note, nothing_found, shows_progress
 from .files import Files, reads_files
+
+if TYPE_CHECKING:
+    from ..data.series import Series
+
+
+def _read(given: Path, paths: list[Path], series: Path, files: Files) -> list["Series"]:
+    """The templates, then the series. A SAC file has one trace, so a subfolder's are joined."""
+    from ..io import formats, loading
+
+    root = next(filter(Path.is_dir, (given, *given.parents)))
+    groups: dict[Path, list[Path]] = {}
+    for path in paths:
+        is_part = root in path.parent.parents and formats.identify(path) is formats.SAC
+        groups.setdefault(path.parent if is_part else path, []).append(path)
+    whole = [name for name, members in groups.items() if name in members]
+    *loaded, source = inputs.read("detection", [*whole, series], files)
+    read = dict(zip(whole, loaded, strict=True))
+    for name in filter(lambda name: name not in read, groups):
+        recording = loading.load_traces(name, groups[name], files.column or None)
+        read[name] = inputs.named(name, recording, files)
+    return [*map(read.__getitem__, groups), source]
 
 
 @app.command()
@@ -50,6 +71,7 @@ def detect(
     """Find repeats of many templates, by their channels' mean correlation.
 
     Channels are paired by name. In a miniSEED template, the traces' start times give the offsets.
+    The SAC files of a subfolder are the traces of one template.
 
     \b
     Examples:
@@ -65,7 +87,7 @@ def detect(
         raise ValueError("Give --mad or --threshold, not both.")
     paths = folders.expand([templates], without=series)
     outputs = Outputs([*paths, series], json, output, plot)
-    *patterns, source = inputs.read("detection", [*paths, series], files)
+    *patterns, source = _read(templates, paths, series, files)
     inputs.note_reversed(source)
     for each in patterns:
         if each.has_header_rate and source.has_header_rate:
@@ -82,6 +104,7 @@ def detect(
             workers=workers,
             progress=shows_progress(),
         )
+    paths = [Path(each.name) for each in patterns]
     folder = os.path.commonpath([path.parent for path in paths])
     names = np.array([str(path.relative_to(folder)) for path in paths])
     columns = inputs.untimed(found) | {"template": names[found.template]}

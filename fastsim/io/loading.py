@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -98,6 +98,18 @@ def load(
         else:
             recording = reader.read(path, reading)
         return _finished(recording, kind, reading)
+
+
+def load_traces(folder: Path, paths: Sequence[Path], column: Columns) -> Recording:
+    """The traces of a folder's seismic files, on one clock."""
+    stream = []
+    for name in paths:
+        with _opened(name) as (path, kind):
+            stream += kind.reader().stream_of(path)
+    try:
+        return formats.SAC.reader().joined(stream, column, "The folder")
+    except ValueError as error:
+        raise ValueError(f"{folder}: {error}") from error
 
 
 def load_collection(

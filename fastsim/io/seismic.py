@@ -29,7 +29,7 @@ def _ends_whole(path: Path, record_length: int) -> bool:
     return bool(re.match(formats.SEED_RECORD, last)) or last[-_BLANK:].isspace()
 
 
-def _stream(path: Path) -> Any:
+def stream_of(path: Path) -> Any:
     kind = "SAC" if formats.identify(path) is formats.SAC else "MSEED"
     # With no format named, ObsPy would try them all, and one of them is pickle.
     with damage.reported(kind), damage.warnings_of(InternalMSEEDWarning) as heard:
@@ -45,11 +45,13 @@ def _stream(path: Path) -> Any:
 
 
 def read(path: Path, reading: Reading) -> Recording:
+    return joined(stream_of(path), reading.column, "The file")
+
+
+def joined(stream: Any, column: columns.Columns, name: str) -> Recording:
     # A station's log is stored as a channel of text.
-    stream = [
-        each for each in _stream(path) if each.stats.sampling_rate and each.data.dtype != "S1"
-    ]
+    stream = [each for each in stream if each.stats.sampling_rate and each.data.dtype != "S1"]
     ids = list(dict.fromkeys(trace.id for trace in stream))
-    codes = [name.rpartition(".")[2] for name in ids]
-    chosen = columns.find(reading.column, [ids, codes], range(len(ids)))
-    return traces.from_stream([t for at in chosen for t in stream if t.id == ids[at]], "The file")
+    codes = [each.rpartition(".")[2] for each in ids]
+    chosen = columns.find(column, [ids, codes], range(len(ids)))
+    return traces.from_stream([t for at in chosen for t in stream if t.id == ids[at]], name)

@@ -138,3 +138,19 @@ def test_the_command(stream, command, tmp_path):
     assert (tmp_path / "found.png").stat().st_size
     assert command("detect events/all.mseed day.mseed --mad 100").code == 1
     assert command("detect events day.mseed --mad 9 --threshold 0.5").code == 2
+
+
+@pytest.mark.parametrize("given", ["events", "events/*", "events/**/*.sac"])
+def test_a_subfolder_of_sac_files_is_one_template(stream, command, tmp_path, given):
+    stream.write("day.mseed")
+    (tmp_path / "events/first").mkdir(parents=True)
+    for each in cut(stream):
+        each.write(f"events/first/{each.stats.station}.sac")
+    cut(stream, "C")[0].write("events/lone.sac")
+    found = command(f"detect {given} day.mseed --threshold 0.8 --json").json["detections"]
+    assert [(each["template"], each["start"], each["channels"]) for each in found] == [
+        ("first", 1000, 3),
+        ("lone.sac", 1120, 1),
+        ("first", 3500, 3),
+        ("lone.sac", 3620, 1),
+    ]
