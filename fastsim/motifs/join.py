@@ -1,5 +1,6 @@
 """Every window's nearest neighbour, by blocks of the distance matrix's diagonals."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -13,12 +14,17 @@ from ..fast.statistics import window_statistics
 from ..runtime import tiling
 from ..runtime.pool import Pool, checkpoint
 from ..runtime.scratch import Scratch
+from ..simd import sliding
 from ..simd.lanes import LANES, whole_lanes
 from ..traverse.tiles import Tile
 from . import diagonals
 from .diagonals import BASE, DEVIATION, INVERSE, NEAR_NORM, NORM, PIVOT, RISE, SHIFT, TOP_INVERSE
 
 _FIRST_ROUND, _LARGEST_ROUND = 8, 512  # blocks
+_BUDGET = 1 << 28  # terms summed afresh in one call, so that Ctrl-C is seen soon
+
+Block = tuple[int, int, int, int]
+"""The first row and the end of the rows, and the same of the diagonals."""
 
 
 class Windows:
@@ -91,7 +97,7 @@ class Nearest(NamedTuple):
 
 def _blocks(
     a_count: int, b_count: int, first_diagonal: int, length: int, channels: int
-) -> Iterator[tuple[int, int, int, int]]:
+) -> Iterator[Block]:
     """Rows, and diagonals, nearest first. A block's first sums cost like `length` / 4 rows."""
     height = min(max(tiling.TILE_LENGTH // 64, 8 * length), a_count)
     cells = min(max(a_count * b_count // 64, 8 * tiling.TILE_LENGTH), 128 * tiling.TILE_LENGTH)
@@ -99,6 +105,48 @@ def _blocks(
     for diagonal in range(first_diagonal, b_count, width):
         for row in range(0, min(a_count, b_count - diagonal), height):
             yield row, min(row + height, a_count), diagonal, min(diagonal + width, b_count)
+
+
+class Join:
+    """Scores blocks of pairs, given the planes and rows of both sides."""
+
+    def __init__(self, series: tuple[NDArray, ...], length: int, b_count: int) -> None:
+        self._series, self._length, self._b_count = series, length, b_count
+        self.normalize, self.channels = len(series[0]) > 1, series[0].shape[1]
+        has_flats = any((each[BASE] < self.channels / 2).any() for each in series[1::2])
+        self._kernel = diagonals.join_block(
+            self.normalize, self.channels == 1, self.normalize and has_flats
+        )
+
+    @functools.cached_property
+    def _sizes(self) -> tuple[NDArray, NDArray]:
+        """For each side, the windows' centred norms, and bounds on their errors."""
+
+        def of(planes: NDArray) -> NDArray:
+            inverse = planes[INVERSE]
+            with np.errstate(all="ignore"):
+                norms = np.where(inverse > 0, 1 / inverse, 0)
+                condition = 1 + self._length * np.square(planes[SHIFT] * inverse)
+                return np.stack([norms, norms * condition * sliding.rounding(self._length)])
+
+        a, b = self._series[::2]
+        return (left := of(a)), left if b is a else of(b)
+
+    def score(self, block: Block, rows: Nearest, columns: Nearest, scratch: Scratch) -> None:
+        """Offer the block's pairs to both of their windows."""
+        first, last, diagonal, last_diagonal = block
+        state = scratch.array("state", (diagonals.STATE * self.channels, LANES))
+        job = self._series, self._length, block, self._b_count, tuple(rows), tuple(columns), state
+        budget = _BUDGET // (self._length * self.channels) + 2 * LANES
+        # Once direct sums have cost a good part of the block, its windows are too alike for r.
+        patience = (last - first) * (last_diagonal - diagonal) // (4 * self._length) + 2 * LANES
+        resume = self._kernel(*job, (diagonal, first), min(patience, budget))
+        while resume[0] < last_diagonal:
+            checkpoint()
+            if self.normalize:
+                resume = diagonals.join_ties(self.channels == 1)(*job, resume, budget, self._sizes)
+            else:
+                resume = self._kernel(*job, resume, budget)
 
 
 def _triangle(
@@ -111,25 +159,19 @@ def _triangle(
     advance: Callable[[int], object],
 ) -> None:
     """Offer each pair whose window of b lies `first_diagonal` or more later to both windows."""
-    normalize, channels = len(series[0]) > 1, series[0].shape[1]
-    has_flats = normalize and any((each[BASE] < channels / 2).any() for each in series[1::2])
-    kernel = diagonals.join_block(normalize, channels == 1, has_flats)
-    blocks, size = _blocks(*counts, first_diagonal, length, channels), _FIRST_ROUND
+    join = Join(series, length, counts[1])
+    blocks, size = _blocks(*counts, first_diagonal, length, join.channels), _FIRST_ROUND
 
     def task(index: int, _: int, scratch: Scratch) -> tuple:
         first, last, diagonal, last_diagonal = block = batch[index]
         spans = (first, last), (first + diagonal, last + last_diagonal + LANES)
         found = [side.part(*span).copy() for side, span in zip(known, spans, strict=True)]
-        state = scratch.array("state", (channels + 1, LANES))
-        resume = diagonal, first
-        while resume[0] < last_diagonal:
-            checkpoint()
-            resume = kernel(series, length, block, counts[1], *map(tuple, found), state, resume)
+        join.score(block, found[0], found[1], scratch)
         return found, spans, block
 
     def collect(result: tuple) -> None:
         for side, found, span in zip(best, *result[:2], strict=True):
-            diagonals.merge(found.scores, found.indices, tuple(side.part(*span)), normalize)
+            diagonals.merge(found.scores, found.indices, tuple(side.part(*span)), join.normalize)
         first, last, diagonal, last_diagonal = result[2]
         heights = np.clip(counts[1] - first - np.arange(diagonal, last_diagonal), 0, last - first)
         advance(int(heights.sum()))

@@ -190,3 +190,14 @@ def test_the_windows_of_a_motif_do_not_overlap():
     motifs = result.motifs(5)
     assert len(motifs) == 5
     assert abs(motifs.start - motifs.neighbor).min() >= 50
+
+
+@pytest.mark.parametrize("noise", [0, 1e-11, 1e-8, 1e-6])
+@pytest.mark.parametrize("channels", [1, 2])
+def test_cooling_curves_whose_windows_nearly_tie(noise, channels):
+    rng, time = np.random.default_rng(0), np.arange(1200)
+    series = 20 + 60 * np.exp(-(time % 700) / np.array([[150], [15]])[:channels])
+    series += noise * rng.standard_normal(series.shape)
+    series[0, 400], series[-1, 900:960] = np.nan, 3
+    want = naive_matrix(series, 24, None, True).min(axis=1)
+    assert_allclose(fs.matrix_profile(series, 24).distance, want, rtol=1e-8, atol=1e-9)
