@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from .runtime import polars_guard  # it must be in place before any fork
 
-# Python binds a subpackage's name at its first import, which here would hide the call `delay`.
-importlib.import_module(".delay", __name__)
-del globals()["delay"]
+# Python binds a subpackage's name at its first import, which would hide the call of that name.
+for _name in "delay", "motifs":
+    importlib.import_module(f".{_name}", __name__)
+    del globals()[_name]
 
 if TYPE_CHECKING:
     from .aligned.settings import Settings, suggest
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
         WarpingPath,
         WindowPairs,
     )
-    from .api.selfjoin import matrix_profile
+    from .api.selfjoin import discords, matrix_profile, motifs
     from .api.subsequence import profile, search, search_many, watch
     from .api.timedelay import align, delay, delay_matrix, delay_pairs, delay_peaks, track_delay
     from .api.transforms import transform
@@ -44,7 +45,7 @@ _PUBLIC = {
     "data.storage": "transposed",
     "io": "Recording load",
     "measures.own": "Measure",
-    "api.selfjoin": "matrix_profile",
+    "api.selfjoin": "discords matrix_profile motifs",
     "aligned.settings": "Settings suggest",
     "api.subsequence": "profile search search_many watch",
     "api.timedelay": "align delay delay_matrix delay_pairs delay_peaks track_delay",

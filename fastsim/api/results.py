@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import checks
 
@@ -200,6 +200,19 @@ class WindowPairs(Table):
     time: NDArray | None = None
     """The time stamp of each `start`, if the series carries time."""
     neighbor_time: NDArray | None = None
+    window: int | NDArray = 0
+    """The windows' length. It is a column if a list of lengths was given."""
+
+    def occurrences(
+        self, series: ArrayLike, i: int = 0, *, workers: int | None = None, progress: bool = False
+    ) -> Matches:
+        """Where the window at `start[i]` occurs in the `series` that gave these pairs, itself first.
+
+        It is a `search` with the pairs' own normalisation, and `max_distance="auto"`.
+        """
+        from .selfjoin import occurrences  # which imports this module
+
+        return occurrences(self, series, i, workers, progress)
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,5 +269,6 @@ class MatrixProfile(Table):
                 marks[max(at - self.window + 1, 0) : at + self.window] = True
         starts = np.array(picks, np.int64)
         rows = starts, self.index[starts]
-        times = (clock and clock.at(at) for clock, at in zip(self._clocks, rows, strict=True))
-        return WindowPairs(*rows, self.distance[starts], self.metric, self.normalized, *times)
+        time, other = (each and each.at(at) for each, at in zip(self._clocks, rows, strict=True))
+        described = self.metric, self.normalized, time, other, self.window
+        return WindowPairs(*rows, self.distance[starts], *described)

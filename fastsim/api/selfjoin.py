@@ -1,6 +1,8 @@
-"""The matrix profile: every window's nearest neighbour."""
+"""The matrix profile: every window's nearest neighbour. And its extremes, without all of it."""
 
 import math
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -8,12 +10,34 @@ from .. import checks
 from ..data.numbers import result_type
 from ..data.pairing import match_channels
 from ..data.series import Series
-from ..motifs.profile import join
+from ..motifs.closest import closest_pairs
+from ..motifs.join import Windows
+from ..motifs.loneliest import loneliest_windows
+from ..motifs.pairs import Pairs
+from ..motifs.profile import join, mostly_straight
 from ..runtime.pool import Pool
-from .results import MatrixProfile
+from .results import MatrixProfile, WindowPairs
 
 MOST_PAIRS = 10**15
 """Of windows: about a day's work on a few cores."""
+
+
+def _check_sizes(first: Series, second: Series, window: int, clock: bool) -> None:
+    for each in first, second:
+        each.refuse_transposed(suspect=window > each.length)
+        if window > each.length:
+            raise ValueError(
+                f"window={window} is longer than {each.name}, which has {each.length} samples."
+            )
+        each.heed_clock(clock, window)
+    if (pairs := (first.length - window + 1) * (second.length - window + 1)) > MOST_PAIRS:
+        raise ValueError(
+            f"That is {pairs:.0e} pairs of windows, and the limit is {MOST_PAIRS:.0e}. "
+            "Use a part of the series, or search for a pattern that you know."
+        )
+    checks.allocate(
+        (16 * first.rows, first.length + second.length), float, "Use a part of the series."
+    )
 
 
 def matrix_profile(
@@ -65,13 +89,7 @@ def matrix_profile(
     first = Series(series, "series")
     second = first if other is None else Series(other, "other")
     match_channels(first, second)
-    for each in first, second:
-        each.refuse_transposed(suspect=window > each.length)
-        if window > each.length:
-            raise ValueError(
-                f"window={window} is longer than {each.name}, which has {each.length} samples."
-            )
-        each.heed_clock(clock, window)
+    _check_sizes(first, second, window, clock)
     if other is not None and exclusion is not None:
         raise ValueError(
             f"exclusion={exclusion} applies only to a series joined with itself, not with other."
@@ -79,18 +97,134 @@ def matrix_profile(
     exclusion = (
         math.ceil(window / 4) if exclusion is None else checks.duration("exclusion", exclusion, 0)
     )
-    if (pairs := (first.length - window + 1) * (second.length - window + 1)) > MOST_PAIRS:
-        raise ValueError(
-            f"That is {pairs:.0e} pairs of windows, and the limit is {MOST_PAIRS:.0e}. "
-            "Use a part of the series, or search for a pattern that you know."
-        )
-    checks.allocate(
-        (16 * first.rows, first.length + second.length), float, "Use a part of the series."
-    )
     normalize = checks.flag("normalize", normalize)
-    distance, index, straight = join(first, second, window, normalize, exclusion, pool)
+    a = Windows(first, window, normalize)
+    b = a if other is None else Windows(second, window, normalize)
+    distance, index = join(a, b, exclusion, pool)
+    own = mostly_straight(a)
+    straight = own, own if a is b else mostly_straight(b)
     distance = distance.astype(result_type(first, second), copy=False)
     clocks = first.clock, second.clock
     return MatrixProfile(
         distance, index, window, other is None, "euclidean", normalize, straight, clocks
     )
+
+
+def _extremes(
+    find: Callable[[Series, list[int], bool, int, Pool], Pairs],
+    series: ArrayLike,
+    window: Any,
+    k: int,
+    normalize: bool,
+    clock: bool,
+    pool: Pool,
+) -> WindowPairs:
+    is_list = isinstance(window, list | tuple | range) or getattr(window, "ndim", 0) == 1
+    lengths = sorted(
+        {checks.duration("window", each) for each in (window if is_list else [window])}
+    )
+    if not lengths:
+        raise ValueError("window is empty. Pass a length, or a list of lengths.")
+    k, normalize = checks.count("k", k), checks.flag("normalize", normalize)
+    source = Series(series, "series")
+    for length in lengths[-1], lengths[0]:
+        _check_sizes(source, source, length, clock)
+    picks = find(source, lengths, normalize, k, pool)
+    return WindowPairs(
+        picks.start,
+        picks.neighbor,
+        picks.distance.astype(result_type(source, source)),
+        "euclidean",
+        normalize,
+        source.times(picks.start),
+        source.times(picks.neighbor),
+        picks.window if is_list else lengths[0],
+    )
+
+
+def motifs(
+    series: ArrayLike,
+    window: int | Sequence[int],
+    *,
+    k: int = 3,
+    normalize: bool = True,
+    clock: bool = True,
+    workers: int | None = None,
+    progress: bool = False,
+) -> WindowPairs:
+    """The closest pair of windows that do not overlap, then the closest clear of those, and so on.
+
+    The answer is exact, and mostly takes a small part of the time of a `matrix_profile`.
+
+    Parameters
+    ----------
+    series
+        `(time,)` or `(channels, time)`. A window is in no motif if it touches a gap, or lies mostly
+        in a constant or exactly straight run.
+    window
+        The windows' length in samples. With a list of lengths, pairs rank by distance / √length.
+    k
+        The most pairs to return.
+    normalize
+        Z-normalise each window, channel by channel, so that only shape counts.
+    clock
+        If the series carries time, no window spans a hole in it, and results have `time`.
+    workers
+        How many threads to use. The default is all usable cores.
+    progress
+        Show a progress bar on standard error.
+
+    Returns
+    -------
+    WindowPairs
+        Closest first, each with its `start` before its `neighbor`. With a list, `window` is a column.
+
+    Examples
+    --------
+    >>> import fastsim as fs
+    >>> found = fs.motifs([0, 3, 1, 2, 9, 9, 5, 10, 40, 20, 30], 4, k=1)
+    >>> found.start.tolist(), found.neighbor.tolist()
+    ([0], [7])
+    """
+    return _extremes(closest_pairs, series, window, k, normalize, clock, Pool(workers, progress))
+
+
+def discords(
+    series: ArrayLike,
+    window: int | Sequence[int],
+    *,
+    k: int = 3,
+    normalize: bool = True,
+    clock: bool = True,
+    workers: int | None = None,
+    progress: bool = False,
+) -> WindowPairs:
+    """The windows that are farthest from any other that they do not overlap.
+
+    It equals `matrix_profile(series, window, exclusion=window - 1).discords(k)`, and mostly takes
+    a small part of the time.
+
+    Parameters
+    ----------
+    series
+        `(time,)` or `(channels, time)`. A window that touches a gap has, and is, no neighbour.
+    window
+        The windows' length in samples. With a list of lengths, windows rank by distance / √length.
+    k
+        The most windows to return. None overlaps another.
+    normalize, clock, workers, progress
+        As in `motifs`.
+
+    Returns
+    -------
+    WindowPairs
+        Farthest first, each with its nearest `neighbor`. With a list, `window` is a column.
+
+    Examples
+    --------
+    >>> import fastsim as fs
+    >>> fs.discords([0, 1, 0, 1, 0, 1, 9, 1, 0, 1], 2, k=1, normalize=False).start.tolist()
+    [5]
+    """
+    pool = Pool(workers, progress)
+    return _extremes(loneliest_windows, series, window, k, normalize, clock, pool)

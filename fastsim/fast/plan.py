@@ -61,6 +61,8 @@ _NEAREST_ANGLE = 1e-10
 # Warping in lanes: the most cells, so that Ctrl-C is seen soon; the most values in a series that
 # each worker packs for itself; and the cells for one query from which pruning pays.
 _MOST_CELLS_IN_LANES, _LONGEST_IN_A_PANEL, _WORTH_PRUNING = 1 << 23, 1 << 14, 1 << 16
+# With fewer pairs of windows, the whole matrix profile is done before bounds on it are set up.
+_FEWEST_PAIRS_TO_BOUND = 1 << 25
 
 _log = logging.getLogger("fastsim.plan")
 _ignores_small = _ignores_few = False
@@ -128,6 +130,16 @@ def _fast_probe(job: Scan) -> Probe:
         case OwnMeasure(is_compiled=True, normalize=False) if measure.layout.rows == 1:
             return InPlaceProbe(job)
     return Probe(job)
+
+
+def bounds_profile(count: int) -> bool:
+    """Whether motifs and discords among `count` windows are sought without the whole profile."""
+    return _ignores_small or count * count // 2 > _FEWEST_PAIRS_TO_BOUND
+
+
+def means_cost_nothing() -> bool:
+    """Whether a test has forced the motifs' bounds on, however little they save."""
+    return _ignores_few
 
 
 def swapped(

@@ -55,7 +55,7 @@ STATE = 6
 
 
 @inline
-def _direct_score(a: NDArray, b: NDArray, i: int, j: int, length: int) -> float:
+def direct_score(a: NDArray, b: NDArray, i: int, j: int, length: int) -> float:
     """One normalised pair's score by the definition."""
     total = 0.0
     for row in range(a.shape[1]):
@@ -102,7 +102,7 @@ def _change(
 
 
 @inline
-def _offer(side: Side, at: int, score: float, index: int, normalized: bool) -> None:
+def offer(side: Side, at: int, score: float, index: int, normalized: bool) -> None:
     """Keep a neighbour if it is the nearest yet. Another must then beat it by more than a tie."""
     bars, scores, indices = side
     if score < scores[at]:
@@ -187,9 +187,9 @@ def join_block(normalized: bool, one_channel: bool, has_flats: bool) -> Kernel:
                         slot, hopeful = trailing_zeros(hopeful), hopeful & (hopeful - 1)
                         value = state[channels, slot]
                         if normalized and value < NEAR:
-                            value, budget = _direct_score(a, b, i, j + slot, length), budget - 1
-                        _offer(rows, i - first, value, j + slot, normalized)
-                        _offer(columns, column + slot, value, i, normalized)
+                            value, budget = direct_score(a, b, i, j + slot, length), budget - 1
+                        offer(rows, i - first, value, j + slot, normalized)
+                        offer(columns, column + slot, value, i, normalized)
                 i, fresh = i + 1, False
         return last_diagonal, first
 
@@ -298,10 +298,10 @@ def join_ties(one_channel: bool) -> Kernel:
                     hopeful &= ~lane_bits(lowest >= bars)
                     while hopeful:
                         slot, hopeful = trailing_zeros(hopeful), hopeful & (hopeful - 1)
-                        value, budget = _direct_score(a, b, i, j + slot, length), budget - 1
+                        value, budget = direct_score(a, b, i, j + slot, length), budget - 1
                         in_vain += value >= max(rows[0][i - first], columns[0][column + slot])
-                        _offer(rows, i - first, value, j + slot, True)
-                        _offer(columns, column + slot, value, i, True)
+                        offer(rows, i - first, value, j + slot, True)
+                        offer(columns, column + slot, value, i, True)
                 i += 1
         return last_diagonal, first
 
@@ -311,4 +311,12 @@ def join_ties(one_channel: bool) -> Kernel:
 @kernel
 def merge(scores: NDArray, indices: NDArray, into: Side, normalized: bool) -> None:
     for i in range(len(scores)):
-        _offer(into, i, scores[i], indices[i], normalized)
+        offer(into, i, scores[i], indices[i], normalized)
+
+
+@kernel
+def offer_pairs(start: int, others: NDArray, scores: NDArray, best: Side, normalized: bool) -> None:
+    """Offer one window and some others to each other."""
+    for n in range(len(others)):
+        offer(best, start, scores[n], others[n], normalized)
+        offer(best, others[n], scores[n], start, normalized)

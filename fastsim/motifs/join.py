@@ -31,11 +31,11 @@ class Windows:
     """A whole series, with what `diagonals` needs of each window."""
 
     def __init__(self, series: Series, length: int, normalize: bool) -> None:
-        self.count, self.length, self._normalize = series.length - length + 1, length, normalize
+        self.count, self.length, self.normalize = series.length - length + 1, length, normalize
         self.series = series
-        self._tile = Tile.read(series, 0, self.count + LANES, length - 1, Scratch())
-        self.rows, self.usable = self._tile.rows, np.arange(self._tile.span) < self.count
-        if (blocked := self._tile.blocked(length)) is not None:
+        tile = Tile.read(series, 0, self.count + LANES, length - 1, Scratch())
+        self.rows, self._span, self.usable = tile.rows, tile.span, np.arange(tile.span) < self.count
+        if (blocked := tile.blocked(length)) is not None:
             self.usable &= ~blocked
         self.unknown = np.empty(0, np.int64)
         """Windows so far out of scale that their sums overflow or underflow."""
@@ -47,17 +47,19 @@ class Windows:
 
     def prepare(self, exponent: int) -> tuple[NDArray, NDArray]:
         """The planes by channel and the rows by window, of the series over 2 ** `exponent`."""
-        planes = np.zeros((6 if self._normalize else 1, *self.rows.shape))
-        by_window = np.zeros((5, self._tile.span))
-        self._tile.rows = np.ldexp(self.rows, -exponent, out=planes[diagonals.SAMPLES])
-        if self._normalize:
-            self._fill_statistics(planes[:, :, : self._tile.span], by_window)
+        planes = np.zeros((6 if self.normalize else 1, *self.rows.shape))
+        by_window = np.zeros((5, self._span))
+        with np.errstate(all="ignore"):
+            samples = np.ldexp(self.rows, -exponent, out=planes[diagonals.SAMPLES])
+            if self.normalize:
+                tile = Tile(samples, self._span, 1, Scratch())
+                self._fill_statistics(tile, planes[:, :, : self._span], by_window)
         by_window[BASE, ~self.usable] = np.inf
         return planes, by_window
 
-    def _fill_statistics(self, planes: NDArray, by_window: NDArray) -> None:
-        rows, span = self._tile.rows, self._tile.span
-        pivot, shift, spread, scale, condition = window_statistics(self._tile, self.length).planes
+    def _fill_statistics(self, tile: Tile, planes: NDArray, by_window: NDArray) -> None:
+        rows, span = tile.rows, tile.span
+        pivot, shift, spread, scale, condition = window_statistics(tile, self.length).planes
         known = ~np.isnan(condition).any(axis=0)
         self.unknown, self.usable = np.flatnonzero(self.usable & ~known), self.usable & known
         inverse = np.where(self.usable, scale / math.sqrt(self.length), 0)
@@ -76,6 +78,11 @@ class Windows:
             near[:, :-step] = np.maximum(near[:, :-step], near[:, step:])
 
 
+def join_exponent(*sides: Windows) -> int:
+    """The power of two that brings the series' level to about 1."""
+    return math.frexp(max(each.level() for each in sides))[1]
+
+
 class Nearest(NamedTuple):
     """The best neighbours so far, as a `diagonals.Side`."""
 
@@ -88,6 +95,13 @@ class Nearest(NamedTuple):
         size = whole_lanes(count + LANES)
         return cls(np.full(size, score), np.full(size, score), np.full(size, -1))
 
+    @classmethod
+    def open_to(cls, windows: Windows) -> "Nearest":
+        """No neighbours yet, and none wanted for the windows that are not usable."""
+        best, count = cls.of(windows.count, np.inf), windows.count
+        best.bars[:count][~windows.usable[:count]] = best.bars[count:] = -np.inf
+        return best
+
     def part(self, start: int, stop: int) -> "Nearest":
         return Nearest(*(each[start:stop] for each in self))
 
@@ -95,16 +109,29 @@ class Nearest(NamedTuple):
         return Nearest(*(each.copy() for each in self))
 
 
-def _blocks(
-    a_count: int, b_count: int, first_diagonal: int, length: int, channels: int
-) -> Iterator[Block]:
-    """Rows, and diagonals, nearest first. A block's first sums cost like `length` / 4 rows."""
-    height = min(max(tiling.TILE_LENGTH // 64, 8 * length), a_count)
-    cells = min(max(a_count * b_count // 64, 8 * tiling.TILE_LENGTH), 128 * tiling.TILE_LENGTH)
-    width = whole_lanes(max(cells // (channels * (height + length)), 1))
-    for diagonal in range(first_diagonal, b_count, width):
+def blocks(a_count: int, b_count: int, band: range, height: int, width: int) -> Iterator[Block]:
+    """Blocks that cover a `band` of diagonals, nearest first."""
+    for diagonal in band[::width]:
         for row in range(0, min(a_count, b_count - diagonal), height):
-            yield row, min(row + height, a_count), diagonal, min(diagonal + width, b_count)
+            yield row, min(row + height, a_count), diagonal, min(diagonal + width, band.stop)
+
+
+def block_shape(pairs: int, a_count: int, length: int, channels: int) -> tuple[int, int]:
+    """How many rows and diagonals `Join` should take. Its first sums cost `length` / 4 rows."""
+    height = min(max(tiling.TILE_LENGTH // 64, 8 * length), a_count)
+    cells = min(max(pairs // 64, 8 * tiling.TILE_LENGTH), 128 * tiling.TILE_LENGTH)
+    return height, whole_lanes(max(cells // (channels * (height + length)), 1))
+
+
+def pairs_in(block: Block, b_count: int) -> int:
+    first, last, diagonal, last_diagonal = block
+    return int(np.clip(b_count - first - np.arange(diagonal, last_diagonal), 0, last - first).sum())
+
+
+def reach(block: Block) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The windows of either side that a block's lanes touch."""
+    first, last, diagonal, last_diagonal = block
+    return (first, last), (first + diagonal, last + last_diagonal + LANES)
 
 
 class Join:
@@ -149,22 +176,22 @@ class Join:
                 resume = self._kernel(*job, resume, budget)
 
 
-def _triangle(
+def join_band(
     series: tuple[NDArray, ...],
     counts: tuple[int, int],
     length: int,
-    first_diagonal: int,
+    band: range,
     best: tuple[Nearest, Nearest],
     pool: Pool,
     advance: Callable[[int], object],
 ) -> None:
-    """Offer each pair whose window of b lies `first_diagonal` or more later to both windows."""
+    """Offer each pair whose window of b lies later by a lag in `band` to both windows."""
     join = Join(series, length, counts[1])
-    blocks, size = _blocks(*counts, first_diagonal, length, join.channels), _FIRST_ROUND
+    shape = block_shape(counts[0] * len(band), counts[0], length, join.channels)
+    waiting, size = blocks(*counts, band, *shape), _FIRST_ROUND
 
     def task(index: int, _: int, scratch: Scratch) -> tuple:
-        first, last, diagonal, last_diagonal = block = batch[index]
-        spans = (first, last), (first + diagonal, last + last_diagonal + LANES)
+        spans = reach(block := batch[index])
         found = [side.part(*span).copy() for side, span in zip(known, spans, strict=True)]
         join.score(block, found[0], found[1], scratch)
         return found, spans, block
@@ -172,13 +199,11 @@ def _triangle(
     def collect(result: tuple) -> None:
         for side, found, span in zip(best, *result[:2], strict=True):
             diagonals.merge(found.scores, found.indices, tuple(side.part(*span)), join.normalize)
-        first, last, diagonal, last_diagonal = result[2]
-        heights = np.clip(counts[1] - first - np.arange(diagonal, last_diagonal), 0, last - first)
-        advance(int(heights.sum()))
+        advance(pairs_in(result[2], counts[1]))
 
     # Most cells are passed over because a better neighbour is known. Each round of blocks sees
     # what was known at its start, so that the workers' timing cannot change which tie wins.
-    while batch := list(itertools.islice(blocks, size)):
+    while batch := list(itertools.islice(waiting, size)):
         known = [side.copy() for side in best]
         pool.run(task, range(len(batch) + 1), collect)
         size = min(2 * size, _LARGEST_ROUND)
@@ -186,20 +211,22 @@ def _triangle(
 
 def nearest_windows(a: Windows, b: Windows, exclusion: int, pool: Pool) -> NDArray:
     """For each window of `a`, its nearest in `b`, or −1. In itself, one over `exclusion` away."""
-    exponent = math.frexp(max(a.level(), b.level()))[1]
-    with np.errstate(all="ignore"):
-        left = a.prepare(exponent)
-        right = left if a is b else b.prepare(exponent)
-    best, counts = Nearest.of(a.count, np.inf), (a.count, b.count)
-    best.bars[: a.count][~a.usable[: a.count]] = best.bars[a.count :] = -np.inf
+    exponent = join_exponent(a, b)
+    left = a.prepare(exponent)
+    right = left if a is b else b.prepare(exponent)
+    best, counts = Nearest.open_to(a), (a.count, b.count)
     apart = max(a.count - exclusion - 1, 0)
     pairs = apart * (apart + 1) // 2 if a is b else a.count * b.count
     with pool.meter(pairs, "pairs") as advance:
         pool = pool.quiet()
         if a is b:
-            _triangle(left + left, counts, a.length, exclusion + 1, (best, best), pool, advance)
+            band = range(exclusion + 1, a.count)
+            join_band(left + left, counts, a.length, band, (best, best), pool, advance)
         else:
             unwanted = Nearest.of(b.count, -np.inf)
-            _triangle(left + right, counts, a.length, 0, (best, unwanted), pool, advance)
-            _triangle(right + left, counts[::-1], a.length, 1, (unwanted, best), pool, advance)
+            join_band(
+                left + right, counts, a.length, range(b.count), (best, unwanted), pool, advance
+            )
+            band = range(1, a.count)
+            join_band(right + left, counts[::-1], a.length, band, (unwanted, best), pool, advance)
     return best.indices[: a.count]

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.numbers import is_single
-from ..data.series import Series
 from ..fast import plan
 from ..measures.base import Layout
 from ..measures.norms import Minkowski
@@ -19,12 +18,12 @@ _RANGE = 1e135  # beyond this factor from the series' level, squares overflow or
 _BEND = 1e-6  # of its rise: a line that crosses 0 keeps the rounding errors of its far ends
 
 
-def _any_within(flags: NDArray, length: int) -> NDArray:
+def any_within(flags: NDArray, length: int) -> NDArray:
     totals = np.concatenate([[0], np.cumsum(flags)])
     return totals[length:] > totals[:-length]
 
 
-def _mostly_straight(windows: Windows) -> NDArray:
+def mostly_straight(windows: Windows) -> NDArray:
     """Which windows have over half their samples in one run that is straight in every channel."""
     series, run = windows.series, max(windows.length // 2 + 1, 3)
     if run > windows.length:
@@ -38,47 +37,59 @@ def _mostly_straight(windows: Windows) -> NDArray:
             with np.errstate(over="ignore", invalid="ignore"):
                 rise = at - before
                 slack = rounding * np.abs(at) + _BEND * np.abs(rise)
-                bent |= _any_within(~(np.abs(after - at - rise) <= slack), run - 2 * step)
-    return _any_within(~bent, windows.length - run + 1)
+                bent |= any_within(~(np.abs(after - at - rise) <= slack), run - 2 * step)
+    return any_within(~bent, windows.length - run + 1)
 
 
-def _direct_distances(
-    a: Windows, b: Windows, index: NDArray, measure: Minkowski, pool: Pool
+def euclidean(windows: Windows) -> Minkowski:
+    return Minkowski(Layout(len(windows.rows), windows.length), windows.normalize)
+
+
+def direct_distances(
+    a: Windows, b: Windows, starts: NDArray, index: NDArray, pool: Pool
 ) -> NDArray:
-    """The distance of each window of `a` from its neighbour in `b`, by the definition."""
-    distance = np.full(a.count, np.inf)
+    """By the definition, the distance from each of a's `starts` to b's `index`. It is inf at −1."""
+    distance, measure = np.full(len(starts), np.inf), euclidean(a)
     batch = max(tiling.TILE_LENGTH // 4 // measure.layout.size, 1)
 
     def task(start: int, stop: int, scratch: Scratch) -> None:
         paired = start + np.flatnonzero(index[start:stop] >= 0)
         for first in range(0, len(paired), batch):
-            starts = paired[first : first + batch]
-            left, right = scratch.array("windows", (2, len(starts), len(a.rows), a.length))
-            gather(a.rows, starts, left)
-            gather(b.rows, index[starts], right)
-            order = np.arange(len(starts))
-            distance[starts] = measure.compare(
+            chosen = paired[first : first + batch]
+            left, right = scratch.array("windows", (2, len(chosen), len(a.rows), a.length))
+            gather(a.rows, starts[chosen], left)
+            gather(b.rows, index[chosen], right)
+            order = np.arange(len(chosen))
+            distance[chosen] = measure.compare(
                 measure.features(left), order, measure.features(right), order
             )
 
-    pool.run(task, spans(a.count, 16 * batch))
+    pool.quiet().run(task, spans(len(starts), 16 * batch))
     return distance
 
 
-def join(
-    first: Series, second: Series, length: int, normalize: bool, exclusion: int, pool: Pool
-) -> tuple[NDArray, NDArray, tuple[NDArray, NDArray]]:
-    """Each window's distance from its nearest in `second`, that one's start, and which windows of
-    either series are mostly straight. The `exclusion` applies if the two are one series."""
-    a = Windows(first, length, normalize)
-    b = a if second is first else Windows(second, length, normalize)
+def is_in_scale(windows: Windows) -> bool:
+    """Whether running sums are sure to serve for every window, with no scans to make up."""
+    sizes, level = np.abs(windows.rows), windows.level()
+    least = sizes.min(initial=np.inf, where=sizes > 0)
+    # Two samples may differ by only 1e-16 of their size.
+    return not level or bool(sizes.max() / (_RANGE / 1e20) < level < float(least) * (_RANGE / 1e20))
+
+
+def join(a: Windows, b: Windows, exclusion: int, pool: Pool) -> tuple[NDArray, NDArray]:
+    """Each usable window's distance from its nearest in `b`, and that one's start.
+
+    The `exclusion` applies if the two are one.
+    """
+    barred = ~a.usable[: a.count], ~b.usable[: b.count]
     index = nearest_windows(a, b, exclusion, pool)
-    measure, pool = Minkowski(Layout(first.channels, length), normalize), pool.quiet()
-    distance = _direct_distances(a, b, index, measure, pool)
+    measure, length, normalize, pool = euclidean(a), a.length, a.normalize, pool.quiet()
+    distance = direct_distances(a, b, np.arange(a.count), index, pool)
 
     def distances_from(source: Windows, start: int, target: Windows) -> NDArray:
         query, values = source.rows[:, start : start + length].copy(), np.empty(target.count)
         fill_profile(plan.probe(measure, query, target.count, False), target.series, values, pool)
+        values[barred[target is b]] = np.inf
         if a is b:
             values[max(start - exclusion, 0) : start + exclusion + 1] = np.inf
         return values
@@ -97,5 +108,4 @@ def join(
     for start in [] if a is b else b.unknown.tolist():
         values = distances_from(b, start, a)
         index[values < distance], distance = start, np.minimum(values, distance)
-    straight = _mostly_straight(a)
-    return distance, index, (straight, straight if a is b else _mostly_straight(b))
+    return distance, index
