@@ -12,7 +12,9 @@ for _name in "delay", "motifs":
 
 if TYPE_CHECKING:
     from .aligned.settings import Settings, suggest
+    from .api.across import search_across
     from .api.collection import distance, dtw_path, gram, neighbors, pairwise
+    from .api.detection import Detections, detect
     from .api.energy import correlation, psi, similb, similb_kernel
     from .api.results import (
         Delay,
@@ -37,7 +39,9 @@ if TYPE_CHECKING:
     from .measures.own import Measure
 
 _PUBLIC = {
+    "api.across": "search_across",
     "api.collection": "distance dtw_path gram neighbors pairwise",
+    "api.detection": "Detections detect",
     "api.energy": "correlation psi similb similb_kernel",
     "api.results": "Delay DelayMatrix DelayPeaks Delays DelayTrack Match Matches MatrixProfile "
     "Neighbors WarpingPath WindowPairs",
