@@ -118,12 +118,13 @@ def race(benchmark, size):
 
     With no peers, `agree` gets our answer alone. `work` is what the job must do at the least, by
     the kinds that `limits` measures. A case may be the point `x` on a `curve` of a `figure`.
+    `known` holds the seconds of peers that are too slow to repeat, and were timed by the case.
     """
     seconds = SECONDS[size]
 
     def run(label, ours, peers, agree, *, items, unit="samples", **notes):
         answer, first_call = timed(ours)
-        times = {}
+        times = dict(notes.pop("known", {}))
         for name, peer in peers.items():
             theirs, first = timed(peer)
             agree(answer, theirs)

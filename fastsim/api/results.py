@@ -218,10 +218,22 @@ class WindowPairs(Table):
     window: int | NDArray = 0
     """The windows' length. It is a column if a list of lengths was given."""
 
+    def _pair(self, i: int, samples: int) -> tuple[int, int, int]:
+        """Pair i's start, neighbour and length, which must fit in a series of so many samples."""
+        if checks.count("i", i, 0) >= len(self):
+            raise ValueError(f"i must be below the number of pairs, {len(self)}, not {i}.")
+        length = int(np.broadcast_to(self.window, len(self))[i])
+        if self.start[i] + length > samples:
+            raise ValueError(
+                f"series has {samples} samples, but pair {i} needs {self.start[i] + length}. "
+                "Pass the series that gave the pairs."
+            )
+        return int(self.start[i]), int(self.neighbor[i]), length
+
     def occurrences(
         self, series: ArrayLike, i: int = 0, *, workers: int | None = None, progress: bool = False
     ) -> Matches:
-        """Where the window at `start[i]` occurs in the `series` that gave these pairs, itself first.
+        """Where the window at `start[i]` occurs in the `series` that gave these pairs.
 
         It is a `search` with the pairs' own normalisation, and `max_distance="auto"`.
         """
@@ -286,4 +298,4 @@ class MatrixProfile(Table):
         rows = starts, self.index[starts]
         time, other = (each and each.at(at) for each, at in zip(self._clocks, rows, strict=True))
         described = self.metric, self.normalized, time, other, self.window
-        return WindowPairs(*rows, self.distance[starts], *described)
+        return WindowPairs(rows[0], rows[1], self.distance[starts], *described)

@@ -16,7 +16,8 @@ from ..motifs.loneliest import loneliest_windows
 from ..motifs.pairs import Pairs
 from ..motifs.profile import join, mostly_straight
 from ..runtime.pool import Pool
-from .results import MatrixProfile, WindowPairs
+from .results import Matches, MatrixProfile, WindowPairs
+from .subsequence import search
 
 MOST_PAIRS = 10**15
 """Of windows: about a day's work on a few cores."""
@@ -177,7 +178,7 @@ def motifs(
     Returns
     -------
     WindowPairs
-        Closest first, each with its `start` before its `neighbor`. With a list, `window` is a column.
+        Closest first, each with its `start` before its `neighbor`. A list makes `window` a column.
 
     Examples
     --------
@@ -218,7 +219,7 @@ def discords(
     Returns
     -------
     WindowPairs
-        Farthest first, each with its nearest `neighbor`. With a list, `window` is a column.
+        Farthest first, each with its nearest `neighbor`. A list makes `window` a column.
 
     Examples
     --------
@@ -228,3 +229,19 @@ def discords(
     """
     pool = Pool(workers, progress)
     return _extremes(loneliest_windows, series, window, k, normalize, clock, pool)
+
+
+def occurrences(
+    pairs: WindowPairs, series: Any, i: int, workers: int | None, progress: bool
+) -> Matches:
+    source = Series(series, "series")
+    start, _, length = pairs._pair(i, source.length)
+    return search(
+        source.excerpt(start, start + length),
+        source,
+        max_distance="auto",
+        normalize=pairs.normalized,
+        clock=pairs.time is not None,
+        workers=workers,
+        progress=progress,
+    )

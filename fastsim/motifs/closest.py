@@ -34,7 +34,7 @@ def _groups(lengths: list[int]) -> Iterator[list[int]]:
 def _nearest_within(
     windows_of: Callable[[int], Windows], lengths: list[int], k: int, limit: float, pool: Pool
 ) -> tuple[Pairs, float]:
-    """Each window's closest pair, if that is within a limit that leaves `k` picks; and that limit."""
+    """Each window's closest pair, if it is within a limit that leaves `k` picks; and the limit."""
     found = NO_PAIRS
 
     def tighten(more: Pairs) -> float:

@@ -42,7 +42,7 @@ class _Bounds:
         """How many pieces of the series a window has met."""
 
     def suspects(self, picks: Pairs, k: int) -> tuple[NDArray, NDArray]:
-        """Windows that might displace one of the `picks`, and the scores that they must stay above."""
+        """Windows that might displace one of the `picks`, and the scores that would clear them."""
         scores = self.best.scores[: self.count]
 
         def bar(rank: float) -> float:
@@ -96,8 +96,8 @@ class _Hunt:
             join_band(*job, self._pool.quiet(), advance)
         bounds.band_end = max(band.stop, band.start)
 
-    def _scan(self, start: int, bar: float, scratch: Scratch) -> list[tuple[int, NDArray]]:
-        """The scores of a window with each further piece of the series, until one is below `bar`."""
+    def _scan(self, start: int, bar: float, scratch: Scratch) -> list[tuple]:
+        """For each further piece, until one is below `bar`: its best, and the bounds it lowers."""
         windows, length, found = self._windows, self._windows.length, []
         query = windows.rows[:, start : start + length].copy()
         probe = plan.probe(euclidean(windows), query, min(self._piece, windows.count), False)
@@ -109,7 +109,6 @@ class _Hunt:
             scores = self._bounds.units.scores(tile_profile(probe, tile, stop - first), length)
             scores[max(start - length + 1 - first, 0) : max(start + length - first, 0)] = np.inf
             nearest = int(scores.argmin())
-            # Only the windows whose bounds it lowers are kept.
             lowered = np.flatnonzero(scores < self._bounds.best.bars[first:stop])
             found.append((first + nearest, scores[nearest], first + lowered, scores[lowered]))
             if scores[nearest] < bar:
@@ -147,7 +146,7 @@ class _Hunt:
         return np.array([firsts[at] + scores[firsts[at] : stops[at]].argmax() for at in order])
 
     def run(self, settled: Pairs, k: int) -> Pairs:
-        """The `settled` windows, whose distances are exact, and so many more that no suspect is left."""
+        """Add to the `settled` windows, whose distances are exact, until no suspect is left."""
         bounds, spent, size = self._bounds, 0, 2
         picks = settled.greedy(k, closest=False)
         while len((suspects := bounds.suspects(picks, k))[0]):

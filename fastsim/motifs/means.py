@@ -1,10 +1,10 @@
 """A bound on many pairs at once, from the means of `step` samples.
 
-Each window holds an *anchor*: the first multiple of `step` from its start. If two windows are within
-d, so are their `inner` parts from the anchor on, and the means of those are within d / √step. A
-*cell* is an anchor and a lag, and bounds the `step` pairs with that anchor and lag. Normalised
-windows differ in gain and offset, so the anchor's means are regressed on the partner's. What is left
-is at most d·σ / √step, with σ the largest deviation among the anchor's windows.
+Each window holds an *anchor*: the first multiple of `step` from its start. If two windows are
+within d, so are their `inner` parts from the anchor on, and the means of those are within
+d / √step. A *cell* is an anchor and a lag, and bounds the `step` pairs with that anchor and lag.
+Normalised windows differ in gain and offset, so the anchor's means are regressed on the partner's.
+What is left is at most d·σ / √step, with σ the largest deviation among the anchor's windows.
 
 Down a diagonal, the cells' centred products follow each other as in `diagonals`, here in float32.
 """
@@ -30,13 +30,13 @@ from ..simd.lanes import (
     whole_lanes,
 )
 from .diagonals import BASE, INVERSE, SAMPLES
+from .runs import ROUNDING
 
 RISE, DEVIATION, SCALE, LEVEL, SLOPE = range(5)
 """Planes by channel, for the inner part at each start. RISE and DEVIATION update a product from one
 `step` before. SCALE is one over the centred norm, or if plain that norm's square. LEVEL is the mean
 times √inner, and SLOPE is the next mean less the first."""
 WIDE = 2 * LANES
-_ROUNDING = float(np.finfo(np.float32).eps)
 _SHAVE = 1e-5  # more than the relative error of a cell's own few operations
 _QUIETEST = 1e-15  # products of smaller norms could underflow
 _STALE = 16  # sums that have been this many times as large as now are worth taking afresh
@@ -53,7 +53,7 @@ def _describe(
     planes: NDArray,
     norms: NDArray,
 ) -> None:
-    """Fill one channel's planes and norms. Means are taken about their first sample, to keep digits."""
+    """Fill one channel's planes and norms. Means are about a sample, so offsets cost no digits."""
     for j in range(0, len(work), LANES):
         first, total = load(samples, (j,)), fill(samples, 0.0)
         for n in range(1, step):
@@ -139,9 +139,9 @@ class Means:
             self._reach = np.maximum(self._reach, squares / self.step)
 
     def anchors_within(self, rank: float) -> NDArray:
-        """For pairs within `rank`: each anchor's weight by channel, and then what a cell must reach.
+        """For pairs within `rank`: each anchor's weights, what a cell must reach, and if it counts.
 
-        A plain rank is in the kernels' units.
+        If plain, levels take the place of weights, and the rank is in the kernels' units.
         """
         with np.errstate(all="ignore"):
             if self.normalize:
@@ -151,7 +151,7 @@ class Means:
                     bars = np.where(bars > 0, np.sqrt(bars) / weights[0], -np.inf)
             else:
                 weights = self._planes[:, LEVEL, :: self.step][:, : self._anchors]
-                blur = 4 * _ROUNDING * np.sqrt(np.square(weights, dtype=float).sum(axis=0))
+                blur = 4 * ROUNDING * np.sqrt(np.square(weights, dtype=float).sum(axis=0))
                 reach = np.square(rank * np.sqrt(self._reach[0]) + blur + _QUIETEST)
                 bars = np.square(self._norms).sum(axis=0) * (1 - _SHAVE) - reach * (1 + _SHAVE)
             anchors = np.vstack([weights, bars, self._live]).astype(np.float32)
@@ -190,7 +190,7 @@ def _sift(normalized: bool, one_channel: bool) -> Kernel:
     ) -> tuple[int, int]:
         (step, inner, count, most), (first, last, first_diagonal, last_diagonal) = sizes, block
         channels, zero = 1 if one_channel else len(planes), fill(planes, 0.0)
-        rounding = np.float32((2 * (last - first) + 4 * inner * inner) * _ROUNDING)
+        rounding = np.float32((2 * (last - first) + 4 * inner * inner) * ROUNDING)
         listed = pairs = 0
         opened = runs[len(runs) - WIDE :, 0]
         for diagonal in range(first_diagonal, last_diagonal, WIDE):

@@ -20,6 +20,7 @@ from ..simd.lanes import (
     maximum,
     prefix_sums,
     register_zeros,
+    sixteen_zeros,
     store,
 )
 from ..simd.special import EPSILON
@@ -42,7 +43,98 @@ from .diagonals import (
 LONGEST = 1024
 """The pairs between fresh sums. A work array has two rows of this many, and a register more."""
 WORK_SHAPE = 2, LONGEST + REGISTER_LANES
+ROUNDING = float(np.finfo(np.float32).eps)
+_STRETCH = 64  # windows, of which `whole_lanes` gives a whole number
+_LOUDEST = 1e15  # products of larger norms, or of their inverses, could leave float32's range
 _CERTAIN = 1e-9  # the most relative error in a plain score, or error in a normalised one
+
+
+def sketch(planes: NDArray, by_window: NDArray) -> tuple[NDArray, NDArray]:
+    """For `_may_reach`: INVERSE, RISE and DEVIATION in float32, and each stretch's extremes."""
+    if len(planes) == 1:
+        return np.empty((0, 0, 0), np.float32), np.empty((0, 0))
+    stretches = by_window.reshape(len(by_window), -1, _STRETCH)
+    tops = stretches[: TOP_INVERSE + 1].max(axis=2)
+    tops[BASE] = stretches[BASE].min(axis=1)
+    with np.errstate(all="ignore"):
+        return planes[INVERSE:].astype(np.float32), tops
+
+
+@inline
+def _first_sum(a: NDArray, row: int, length: int, i: int, j: int, normalized: bool) -> float:
+    x, y, total = a[SAMPLES, row, i:], a[SAMPLES, row, j:], 0.0
+    if normalized:
+        x_pivot, x_shift = a[PIVOT, row, i], a[SHIFT, row, i]
+        y_pivot, y_shift = a[PIVOT, row, j], a[SHIFT, row, j]
+        for n in range(length):
+            total = add(total, ((x[n] - x_pivot) - x_shift) * ((y[n] - y_pivot) - y_shift))
+    else:
+        for n in range(length):
+            total = add(total, (x[n] - y[n]) * (x[n] - y[n]))
+    return total
+
+
+@inline
+def _extremes(tops: NDArray, first: int, count: int) -> tuple[float, float, float]:
+    base, norm, inverse = np.inf, 1 / _LOUDEST, 0.0
+    for at in range(np.uint64(first // _STRETCH), np.uint64((first + count) // _STRETCH + 1)):
+        base, norm = min(base, tops[BASE, at]), max(norm, tops[NORM, at])
+        inverse = max(inverse, tops[TOP_INVERSE, at])
+    return base, norm, inverse
+
+
+@inline
+def _may_reach(
+    a: NDArray,
+    rough: NDArray,
+    tops: NDArray,
+    length: int,
+    i: int,
+    j: int,
+    count: int,
+    limit: float,
+    work: NDArray,
+) -> bool:
+    """Whether any of `count` normalised pairs may score under `limit`, judged in float32.
+
+    The running total rounds once for each set of lanes. By Cauchy and Schwarz, the changes over one
+    window's length add up in size to a few times the largest product of norms.
+    """
+    zero, channels = sixteen_zeros(rough), a.shape[1]
+    best = zero - np.inf
+    for row in range(channels):
+        total = zero + _first_sum(a, row, length, i, j, True)
+        inverse, rise, deviation = (
+            rough[0, row],
+            rough[RISE - INVERSE, row],
+            rough[DEVIATION - INVERSE, row],
+        )
+        for t in range(0, count, 16):
+            u, v = i + t, j + t
+            change = load_like(rise, (u + 1,), zero) * load_like(deviation, (v + 1,), zero)
+            change += load_like(rise, (v + 1,), zero) * load_like(deviation, (u + 1,), zero)
+            changes = prefix_sums(change)
+            r = (
+                (changes - change + total)
+                * load_like(inverse, (u,), zero)
+                * load_like(inverse, (v,), zero)
+            )
+            total += lane(changes, 15)
+            if row:
+                r += load_like(work, (t,), zero)
+            if row + 1 < channels:
+                store(work, (t,), r)
+            else:
+                best = maximum(r, best)
+    (x_base, x_norm, x_inverse), (y_base, y_norm, y_inverse) = (
+        _extremes(tops, i, count),
+        _extremes(tops, j, count),
+    )
+    if max(x_norm, y_norm, x_inverse, y_inverse) > _LOUDEST:
+        return x_base + y_base < np.inf
+    rounding = (count / 8 + 64 * (count / length + 1)) * ROUNDING * channels
+    slack = rounding * x_norm * y_norm * x_inverse * y_inverse
+    return x_base + y_base - lane_max(best) - slack < limit
 
 
 @inline
@@ -60,15 +152,8 @@ def _trace(
     zero = register_zeros(a)
     peak = zero
     for row in range(a.shape[1]):
-        x, y, total = a[SAMPLES, row, i:], a[SAMPLES, row, j:], 0.0
-        if normalized:
-            x_pivot, x_shift = a[PIVOT, row, i], a[SHIFT, row, i]
-            y_pivot, y_shift = a[PIVOT, row, j], a[SHIFT, row, j]
-            for n in range(length):
-                total = add(total, ((x[n] - x_pivot) - x_shift) * ((y[n] - y_pivot) - y_shift))
-        else:
-            for n in range(length):
-                total = add(total, (x[n] - y[n]) * (x[n] - y[n]))
+        x, y = a[SAMPLES, row, i:], a[SAMPLES, row, j:]
+        total = _first_sum(a, row, length, i, j, normalized)
         for t in range(0, count, REGISTER_LANES):
             u, v = i + t, j + t
             if normalized:
@@ -121,9 +206,7 @@ def _settled(
         return score
     total = 0.0
     for row in range(a.shape[1]):
-        x, y = a[SAMPLES, row, i:], a[SAMPLES, row, j:]
-        for n in range(length):
-            total = add(total, (x[n] - y[n]) * (x[n] - y[n]))
+        total += _first_sum(a, row, length, i, j, False)
     return total
 
 
@@ -140,16 +223,22 @@ def pairs_below(normalized: bool) -> Kernel:
         count: int,
         runs: NDArray,
         limit: float,
-        work: NDArray,
+        sketched: tuple[NDArray, NDArray],
+        works: tuple[NDArray, NDArray],
         found: NDArray,
         scores: NDArray,
     ) -> int:
-        (a, windows), zero, listed, room = series, register_zeros(work), 0, len(scores)
+        (a, windows), (rough, tops), (work, rough_work) = series, sketched, works
+        zero, listed, room = register_zeros(work), 0, len(scores)
         for run in range(len(runs)):
             lag = runs[run, 1]
             stop = min(runs[run, 0] + runs[run, 2], count - lag) if lag >= length else 0
             for first in range(max(runs[run, 0], 0), stop, LONGEST):
                 size = min(stop - first, LONGEST)
+                if normalized and not _may_reach(
+                    a, rough, tops, length, first, first + lag, size, limit, rough_work
+                ):
+                    continue
                 _trace(a, windows, length, first, first + lag, size, normalized, work)
                 for group in range(0, size, REGISTER_LANES):
                     lowest = load_like(work, (0, group), zero) - load_like(work, (1, group), zero)

@@ -24,7 +24,7 @@ from .means import WIDE, Means
 from .pairs import MARGIN, NO_PAIRS, Pairs, Units
 
 # In pairs of a whole block: a cell, a pair of a run, a run's start, and each sample of that.
-_CELL_COST, _PAIR_COST, _RUN_COST, _SAMPLE_COST = 0.35, 4.0, 200.0, 0.5
+_CELL_COST, _PAIR_COST, _RUN_COST, _SAMPLE_COST = 0.35, 3.0, 200.0, 0.5
 _FEWEST_MEANS, _MOST_MEANS = 3, 64  # in a window's inner part
 _LARGEST_ROUND, _SAMPLES = 2048, 8  # blocks
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -49,6 +49,7 @@ class Sieve:
         self._group, self._units, self._count = group, units, group[0].count
         self._prepared = {each.length: each.prepare(units.exponent) for each in group}
         self._joins = [Join(self._prepared[w.length] * 2, w.length, w.count) for w in group]
+        self._sketches = [runs.sketch(*each) for each in self._prepared.values()]
         self._means = functools.cache(functools.partial(Means, self._prepared, self._count))
         self._steps = _steps(group[0].length)
         self._step = self._steps[0] if self._steps else 0
@@ -109,16 +110,17 @@ class Sieve:
     ) -> Pairs:
         left = None if anchors is None else self._survivors(self._step, anchors, block, scratch)[0]
         room, parts = 2 * (block[1] - block[0] + block[3] - block[2]), []
+        works = (
+            scratch.array("work", runs.WORK_SHAPE),
+            scratch.array("rough", (runs.LONGEST,), np.float32),
+        )
         for at, windows in enumerate(self._group):
             length, count = windows.length, -1
             if left is not None:
                 found, scores = np.empty((2, room), np.int64), np.empty(room)
                 job = self._prepared[length], length, windows.count, left
-                work, score = (
-                    scratch.array("work", runs.WORK_SHAPE),
-                    self._units.score(limit, length),
-                )
-                count = runs.pairs_below(windows.normalize)(*job, score, work, found, scores)
+                score, sift = self._units.score(limit, length), runs.pairs_below(windows.normalize)
+                count = sift(*job, score, self._sketches[at], works, found, scores)
             if count < 0:
                 parts.append(self._score_whole(at, block, limit, scratch))
             elif count:

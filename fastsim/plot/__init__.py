@@ -8,6 +8,7 @@ from .canvas import panels
 from .comparisons import alignment, matrix, similarity
 from .delays import delay, pairs, track
 from .detections import detections
+from .repeats import motifs, shapes
 from .searches import matches, matrix_profile, overlay, profile
 
 __all__ = [
@@ -17,10 +18,12 @@ __all__ = [
     "matches",
     "matrix",
     "matrix_profile",
+    "motifs",
     "overlay",
     "pairs",
     "panels",
     "profile",
+    "shapes",
     "similarity",
     "track",
 ]

@@ -23,7 +23,7 @@ CALLS = {
     "search_across": {"query": X[:20], "sources": [X]},
     "detect": {"templates": [X[:20]], "series": X},
     "watch": {"query": X[:20], "blocks": [X], "max_distance": 1},
-    "matrix_profile": {"series": X, "window": 20},
+    **{name: {"series": X, "window": 20} for name in ("matrix_profile", "motifs", "discords")},
     "track_delay": PAIR | {"window": 300},
     "delay_matrix": {"signals": X.reshape(2, -1)},
     "delay_pairs": {"X": X.reshape(2, -1), "Y": X[:300]},
