@@ -38,7 +38,7 @@ def machine_cycle(rng, length):
 def series(request, rng, scaled):
     if request.param == "ECG":
         leads = np.load(request.getfixturevalue("data") / "search" / "mitdb_100" / "signal.npy")
-        return leads[0, : scaled(650_000, 2)].astype(float)
+        return leads[: scaled(650_000, 2), 0].astype(float)
     if request.param == "cycle":
         return machine_cycle(rng, scaled(2**20, 2))
     return rng.standard_normal(scaled(2**20, 2)).cumsum()

@@ -51,20 +51,26 @@ class _Bounds:
             return self.units.score(rank, self.length) * (1 - MARGIN)
 
         lowest = bar(picks.rank[-1]) if picks.size == k else -math.inf
-        starts = np.flatnonzero(self.is_open & (scores >= lowest))
-        bars = np.full(len(starts), lowest)
-        for start, window, rank in zip(
-            picks.start[::-1], picks.window[::-1], picks.rank[::-1], strict=True
-        ):
-            bars[slice(*starts.searchsorted([start - self.length + 1, start + window]))] = bar(rank)
+        is_high = scores >= lowest
+        if picks.size == k and not picks.rank[-1]:  # of exact repeats, the earliest is the pick
+            is_high[: picks.start[-1]] = True
+        starts = np.flatnonzero(self.is_open & is_high)
+        bars = np.where(scores[starts] < lowest, 0, lowest)
+        for start, _, window, distance in zip(*picks.take(slice(None, None, -1)), strict=True):
+            first, at, last = starts.searchsorted([start - self.length + 1, start, start + window])
+            bars[first:last] = bar(distance / math.sqrt(window))
+            if not distance:
+                bars[first:at] = 0
         return starts[scores[starts] >= bars], bars[scores[starts] >= bars]
 
     def neighbor_runs(self) -> NDArray:
-        """The runs along which neighbours keep their lag."""
+        """The runs along which neighbours keep their lag, drawn out so that they overlap."""
         index = self.best.indices[: self.count]
         lags = np.where(index >= 0, index - np.arange(self.count), 0)
         firsts = np.flatnonzero(np.diff(lags, prepend=lags[0] + 1))
-        return np.column_stack([firsts, lags[firsts], np.diff(firsts, append=self.count)])
+        beyond = self.length // 8
+        sizes = np.diff(firsts, append=self.count) + 2 * beyond
+        return np.column_stack([firsts - beyond, lags[firsts], sizes])
 
 
 class _Hunt:
@@ -183,7 +189,8 @@ def loneliest_windows(
     series: Series, lengths: list[int], normalize: bool, k: int, pool: Pool
 ) -> Pairs:
     settled, known = NO_PAIRS, list[_Bounds]()
-    for length in lengths:
+    # Long windows tend to rank highest, and their neighbours serve short ones well.
+    for length in reversed(lengths):
         windows = Windows(series, length, normalize)
         if not (plan.bounds_profile(windows.count) and is_in_scale(windows)):
             settled = Pairs.joined([settled, Pairs.of_profile(windows, pool)])

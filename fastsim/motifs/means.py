@@ -34,8 +34,8 @@ from .runs import ROUNDING
 
 RISE, DEVIATION, SCALE, LEVEL, SLOPE = range(5)
 """Planes by channel, for the inner part at each start. RISE and DEVIATION update a product from one
-`step` before. SCALE is one over the centred norm, or if plain that norm's square. LEVEL is the mean
-times √inner, and SLOPE is the next mean less the first."""
+`step` before. SCALE is one over the centred norm, or if plain that norm's square. LEVEL is the mean,
+about the channel's median and times √inner. SLOPE is the second mean less the first."""
 WIDE = 2 * LANES
 _SHAVE = 1e-5  # more than the relative error of a cell's own few operations
 _QUIETEST = 1e-15  # products of smaller norms could underflow
@@ -48,6 +48,7 @@ def _describe(
     samples: NDArray,
     step: int,
     inner: int,
+    origin: float,
     normalized: bool,
     work: NDArray,
     planes: NDArray,
@@ -73,7 +74,7 @@ def _describe(
         store(planes, (RISE, j + step), come * 0.5)
         store(planes, (DEVIATION, j + step), come - come * (1 / inner) - (centre + centre))
         store(planes, (SCALE, j), where(norm > 0.0, 1.0 / norm, 0.0) if normalized else spread)
-        store(planes, (LEVEL, j), (first + shift + centre) * np.sqrt(inner))
+        store(planes, (LEVEL, j), ((first - origin) + shift + centre) * np.sqrt(inner))
         slope = (load(samples, (j + step,)) - first) + (load(work, (j + step,)) - shift)
         store(planes, (SLOPE, j), slope)
 
@@ -103,8 +104,16 @@ class Means:
         for row in range(channels):
             samples = planes[SAMPLES, row, : count + shortest - 1]
             samples = np.pad(samples, (0, len(work) + step - len(samples)), "edge")
+            origin = float(np.median(samples[:: len(samples) // 1000 + 1]))
             _describe(
-                samples, step, self.inner, self.normalize, work, self._planes[row], norms[row]
+                samples,
+                step,
+                self.inner,
+                origin,
+                self.normalize,
+                work,
+                self._planes[row],
+                norms[row],
             )
         self._norms = norms[:, ::step][:, : self._anchors].copy()
         with np.errstate(all="ignore"):

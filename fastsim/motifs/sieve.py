@@ -26,7 +26,7 @@ from .pairs import MARGIN, NO_PAIRS, Pairs, Units
 # In pairs of a whole block: a cell, a pair of a run, a run's start, and each sample of that.
 _CELL_COST, _PAIR_COST, _RUN_COST, _SAMPLE_COST = 0.35, 3.0, 200.0, 0.5
 _FEWEST_MEANS, _MOST_MEANS = 3, 64  # in a window's inner part
-_LARGEST_ROUND, _SAMPLES = 2048, 8  # blocks
+_SLOW_START, _LARGEST_ROUND, _SAMPLES = 3, 2048, 8  # blocks
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -61,7 +61,18 @@ class Sieve:
         height = whole_lanes(max(side, min(8 * length, count)))
         width = whole_lanes(max(2 * side * side // height // len(self._group[0].rows), 1))
         found = list(blocks(count, count, range(length - length % WIDE, count), height, width))
-        return [found[at] for at in np.argsort(np.arange(len(found)) * _GOLDEN % 1)]
+        if not found:
+            return []
+        (first, last, start, stop), *rest = (
+            found[at] for at in np.argsort(np.arange(len(found)) * _GOLDEN % 1)
+        )
+        # The first block meets no limit, and is scored whole. So it goes in parts that grow.
+        edges = [
+            start,
+            *(start + (WIDE << bit) for bit in range(0, 20, 2) if start + (WIDE << bit) < stop),
+            stop,
+        ]
+        return [(first, last, *band) for band in itertools.pairwise(edges)] + rest
 
     def _score_whole(self, at: int, block: Block, limit: float, scratch: Scratch) -> Pairs:
         windows, join = self._group[at], self._joins[at]
@@ -70,6 +81,8 @@ class Sieve:
         if block[0] >= block[1] or block[2] >= block[3]:
             return NO_PAIRS
         spans, score = reach(block), self._units.score(limit, length)
+        if not all(windows.usable[start:stop].any() for start, stop in spans):
+            return NO_PAIRS
         sides = [Nearest.of(stop - start, score) for start, stop in spans]
         for side, (start, _) in zip(sides, spans, strict=True):
             usable = windows.usable[start:][: len(side.bars)]
@@ -161,7 +174,7 @@ class Sieve:
 
         `tighten` gives a limit from the pairs so far. At a perfect one, it stops.
         """
-        waiting, size, found = iter(self._blocks()), 1, NO_PAIRS
+        waiting, done, size, found = iter(self._blocks()), 0, 1, NO_PAIRS
         parts: list[Pairs] = []
 
         def task(index: int, _: int, scratch: Scratch) -> tuple[Pairs, Block]:
@@ -180,5 +193,6 @@ class Sieve:
             pool.run(task, range(len(batch) + 1), collect)
             limit = min(limit, tighten(found := Pairs.joined(parts)))
             found = found.take(found.rank <= limit * (1 + MARGIN))
-            size = min(2 * size, _LARGEST_ROUND)
+            done += len(batch)
+            size = min(max(done - _SLOW_START, 1), _LARGEST_ROUND)
         return nearest_only(found), limit
