@@ -121,16 +121,19 @@ def _extremes(
     pool: Pool,
 ) -> WindowPairs:
     is_list = isinstance(window, list | tuple | range) or getattr(window, "ndim", 0) == 1
+    source = Series(series, "series")
+    if is_list and len(window) > source.length:
+        raise ValueError(f"window lists more lengths than fit in {source.name}. Pass a few.")
     lengths = sorted(
         {checks.duration("window", each) for each in (window if is_list else [window])}
     )
     if not lengths:
         raise ValueError("window is empty. Pass a length, or a list of lengths.")
     k, normalize = checks.count("k", k), checks.flag("normalize", normalize)
-    source = Series(series, "series")
     for length in lengths[-1], lengths[0]:
         _check_sizes(source, source, length, clock)
-    picks = find(source, lengths, normalize, k, pool)
+    # Stored data would be read again by every scan.
+    picks = find(source.excerpt(0, source.length), lengths, normalize, k, pool)
     return WindowPairs(
         picks.start,
         picks.neighbor,

@@ -1,1 +1,1 @@
-"""Every window against every other: the matrix profile."""
+"""Every window against every other: the matrix profile, and its motifs and discords."""

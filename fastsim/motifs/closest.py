@@ -44,11 +44,7 @@ def _nearest_within(
     for lengths_alike in _groups(lengths):
         group = [windows_of(length) for length in lengths_alike]
         if plan.bounds_profile(group[0].count) and is_in_scale(group[0]):
-            total = sum(max(group[0].count - group[0].length, 0) ** 2 // 2 for _ in group)
-            with pool.meter(total, "pairs") as advance:
-                sieve = Sieve(group, Units.of(group[0]))
-                rough, limit = sieve.run(limit, tighten, pool.quiet(), advance)
-                del sieve  # before the next one takes its memory
+            rough, limit = Sieve(group, Units.of(group[0])).run(limit, tighten, pool)
             limit *= 1 + MARGIN / 2
             parts = [
                 Pairs.measured(each, *rough.take(rough.window == each.length)[:2], pool)
@@ -83,6 +79,7 @@ def _closest_among(
 
 
 def closest_pairs(series: Series, lengths: list[int], normalize: bool, k: int, pool: Pool) -> Pairs:
+    """Up to `k` motifs, of the ascending `lengths`."""
     picks: list[Pairs] = []
 
     def windows_of(length: int) -> Windows:

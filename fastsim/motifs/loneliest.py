@@ -1,7 +1,7 @@
 """Discords: the windows that are farthest from their nearest neighbours.
 
 Any neighbour bounds a window's distance from above. The first bounds come from a band of diagonals,
-or from the neighbours at the length before. A *suspect* is a window whose bound could still make it
+or from the neighbours at a longer length. A *suspect* is a window whose bound could still make it
 a pick. The highest suspects are scanned until a neighbour clears them or the series ends, and what
 a scan finds also serves the windows along its diagonal. When scans have cost a good part of what a
 wider band would, the band doubles. So the worst case is the whole profile, and little more.
@@ -188,6 +188,7 @@ class _Hunt:
 def loneliest_windows(
     series: Series, lengths: list[int], normalize: bool, k: int, pool: Pool
 ) -> Pairs:
+    """Up to `k` discords, of the ascending `lengths`."""
     settled, known = NO_PAIRS, list[_Bounds]()
     # Long windows tend to rank highest, and their neighbours serve short ones well.
     for length in reversed(lengths):

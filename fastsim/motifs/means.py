@@ -34,8 +34,8 @@ from .runs import ROUNDING
 
 RISE, DEVIATION, SCALE, LEVEL, SLOPE = range(5)
 """Planes by channel, for the inner part at each start. RISE and DEVIATION update a product from one
-`step` before. SCALE is one over the centred norm, or if plain that norm's square. LEVEL is the mean,
-about the channel's median and times √inner. SLOPE is the second mean less the first."""
+`step` before. SCALE is one over the centred norm, or if plain that norm's square. LEVEL is the
+mean, about the channel's median and times √inner. SLOPE is the second mean less the first."""
 WIDE = 2 * LANES
 _SHAVE = 1e-5  # more than the relative error of a cell's own few operations
 _QUIETEST = 1e-15  # products of smaller norms could underflow

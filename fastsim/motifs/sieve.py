@@ -45,12 +45,15 @@ def nearest_only(pairs: Pairs) -> Pairs:
 
 
 class Sieve:
+    """One pass for a group of lengths, the shortest first."""
+
     def __init__(self, group: list[Windows], units: Units) -> None:
         self._group, self._units, self._count = group, units, group[0].count
         self._prepared = {each.length: each.prepare(units.exponent) for each in group}
         self._joins = [Join(self._prepared[w.length] * 2, w.length, w.count) for w in group]
         self._sketches = [runs.sketch(*each) for each in self._prepared.values()]
         self._means = functools.cache(functools.partial(Means, self._prepared, self._count))
+        self._lags = range(group[0].length // WIDE * WIDE, self._count)
         self._steps = _steps(group[0].length)
         self._step = self._steps[0] if self._steps else 0
 
@@ -60,7 +63,7 @@ class Sieve:
         side = min(max(count // 16, 64), tiling.TILE_LENGTH // 8)
         height = whole_lanes(max(side, min(8 * length, count)))
         width = whole_lanes(max(2 * side * side // height // len(self._group[0].rows), 1))
-        found = list(blocks(count, count, range(length - length % WIDE, count), height, width))
+        found = list(blocks(count, count, self._lags, height, width))
         if not found:
             return []
         (first, last, start, stop), *rest = (
@@ -164,11 +167,7 @@ class Sieve:
         return best
 
     def run(
-        self,
-        limit: float,
-        tighten: Callable[[Pairs], float],
-        pool: Pool,
-        advance: Callable[[int], object],
+        self, limit: float, tighten: Callable[[Pairs], float], pool: Pool
     ) -> tuple[Pairs, float]:
         """Each window's closest pair, if its rank is within the last limit; and that limit.
 
@@ -184,15 +183,16 @@ class Sieve:
             parts.append(result[0])
             if sum(each.size for each in parts[1:]) > self._count * len(self._group):
                 parts[:] = [nearest_only(Pairs.joined(parts))]
-            advance(pairs_in(result[1], self._count) * len(self._group))
+            advance(pairs_in(result[1], self._count))
 
         # A round sees the limit at its start, so that the workers' timing cannot change the result.
-        while limit > self._units.perfect and (batch := list(itertools.islice(waiting, size))):
-            bar = limit * (1 + MARGIN)
-            anchors, parts[:] = self._choose_step(batch, bar), [found]
-            pool.run(task, range(len(batch) + 1), collect)
-            limit = min(limit, tighten(found := Pairs.joined(parts)))
-            found = found.take(found.rank <= limit * (1 + MARGIN))
-            done += len(batch)
-            size = min(max(done - _SLOW_START, 1), _LARGEST_ROUND)
+        with pool.meter(len(self._lags) * (len(self._lags) + 1) // 2, "pairs") as advance:
+            while limit > self._units.perfect and (batch := list(itertools.islice(waiting, size))):
+                bar = limit * (1 + MARGIN)
+                anchors, parts[:] = self._choose_step(batch, bar), [found]
+                pool.quiet().run(task, range(len(batch) + 1), collect)
+                limit = min(limit, tighten(found := Pairs.joined(parts)))
+                found = found.take(found.rank <= limit * (1 + MARGIN))
+                done += len(batch)
+                size = min(max(done - _SLOW_START, 1), _LARGEST_ROUND)
         return nearest_only(found), limit

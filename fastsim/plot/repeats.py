@@ -133,7 +133,7 @@ def shapes(
         values = source.read(start, start + length)[row]
         window = Series(standardized(values) if motifs.normalized else values, "window")
         entries.append(
-            (draw_series(ax, window, step, color=color)[0], f"From {start * step:,.10g}")
+            (draw_series(ax, window, step, color=color)[0], f"From {round(start * step, 4):,.12g}")
         )
     ax.set_title(f"Pair {i + 1}, at a distance of {motifs.distance[i]:.4g}", loc="left")
     ax.set_xlabel(f"Time from the window's start ({unit})")
