@@ -9,12 +9,13 @@ from .comparisons import alignment, matrix, similarity
 from .delays import delay, pairs, track
 from .detections import detections
 from .repeats import motifs, shapes
-from .searches import matches, matrix_profile, overlay, profile
+from .searches import distances, matches, matrix_profile, overlay, profile
 
 __all__ = [
     "alignment",
     "delay",
     "detections",
+    "distances",
     "matches",
     "matrix",
     "matrix_profile",
