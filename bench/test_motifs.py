@@ -124,7 +124,9 @@ def test_ten_lengths(race, rng, scaled, find):
 def test_beside_pyattimo(race, request, series, tmp_path):
     np.save(path := tmp_path / "series.npy", series)
     command = [os.environ["FASTSIM_ATTIMO"], "-c", ATTIMO.format(WINDOW, K), path]
-    lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
+    lines = subprocess.run(
+        command, capture_output=True, check=True, cwd=tmp_path
+    ).stdout.splitlines()
     seconds, closest = json.loads(lines[-1])
 
     def no_farther(found):

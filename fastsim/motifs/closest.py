@@ -44,12 +44,16 @@ def _nearest_within(
     for lengths_alike in _groups(lengths):
         group = [windows_of(length) for length in lengths_alike]
         if plan.bounds_profile(group[0].count) and is_in_scale(group[0]):
-            rough, limit = Sieve(group, Units.of(group[0])).run(limit, tighten, pool)
-            limit *= 1 + MARGIN / 2
+            units = Units.of(group[0])
+            rough, limit = Sieve(group, units).run(limit, tighten, pool)
             parts = [
                 Pairs.measured(each, *rough.take(rough.window == each.length)[:2], pool)
                 for each in group
             ]
+            # Direct distances round differently, and the closest must stay if a pass is to pick.
+            limit = limit * (1 + MARGIN / 2) + units.perfect
+            if (ranks := Pairs.joined([found, *parts]).rank).size:
+                limit = max(limit, float(ranks.min()))
         else:
             parts = [Pairs.of_profile(each, pool) for each in group]
             limit = min(limit, tighten(Pairs.joined(parts)))

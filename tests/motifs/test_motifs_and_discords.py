@@ -43,7 +43,7 @@ def check_greedy(found, series, lengths, normalize, k, *, closest):
     assert len(found) == k or min(map(best, lengths)) == np.inf
 
 
-@pytest.mark.parametrize("seed", range(CASES))
+@pytest.mark.parametrize("seed", sorted({*range(CASES), 278}))  # 278: twins but for rounding
 def test_against_all_pairs(path, seed, monkeypatch):
     rng = np.random.default_rng(seed)
     lengths = sorted({*(rng.integers(3, 70) + rng.integers(0, 12, rng.choice([1, 1, 3]))).tolist()})
