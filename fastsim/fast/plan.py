@@ -61,6 +61,8 @@ _NEAREST_ANGLE = 1e-10
 # Warping in lanes: the most cells, so that Ctrl-C is seen soon; the most values in a series that
 # each worker packs for itself; and the cells for one query from which pruning pays.
 _MOST_CELLS_IN_LANES, _LONGEST_IN_A_PANEL, _WORTH_PRUNING = 1 << 23, 1 << 14, 1 << 16
+# Fewer series than this are warped sooner one by one than in a panel that they leave mostly empty.
+_FEWEST_IN_LANES = max(PANEL_LANES // 8, 2)
 
 _log = logging.getLogger("fastsim.plan")
 _ignores_small = _ignores_few = False
@@ -124,7 +126,7 @@ def _fast_probe(job: Scan) -> Probe:
         case Covariance():
             return CovarianceProbe(job, measure, 0)
         case Elastic() if measure.cells <= _MOST_CELLS_IN_LANES:
-            return ElasticProbe(job, measure)
+            return ElasticProbe(job, measure, _FEWEST_IN_LANES)
         case OwnMeasure(is_compiled=True, normalize=False) if measure.layout.rows == 1:
             return InPlaceProbe(job)
     return Probe(job)
@@ -206,7 +208,7 @@ def _fast_grid(job: Held, shortlist: bool) -> Grid:
                 prunes = shortlist and (_ignores_small or count * measure.cells > _WORTH_PRUNING)
                 return ElasticGrid(job, measure, prunes)
             if measure.layout.size <= _LONGEST_IN_A_PANEL:
-                return FewHeldGrid(job, measure, max(PANEL_LANES // 8, 2))
+                return FewHeldGrid(job, measure, _FEWEST_IN_LANES)
     return Grid(job)
 
 

@@ -10,7 +10,7 @@ from ..simd import scaling
 from ..simd.lanes import Value, minimum, sqrt
 from . import warping
 from .base import BoundMeasure, Layout
-from .warping import Params, Rule, Series, sample
+from .warping import Params, Rule, Series, multiply_add, sample
 
 MOST_CELLS = 10**13
 """In the band of one pair: about an hour's work."""
@@ -62,13 +62,13 @@ class Elastic(BoundMeasure):
 
 
 @inline
-def _squared_distance(x: Series, i: int, y: Series, j: int) -> Value:
+def _plus_squares(cost: Value, x: Series, i: int, y: Series, j: int) -> Value:
     step = sample(x, 0, i) - sample(y, 0, j)
-    total = step * step
+    cost = multiply_add(step, step, cost)
     for row in range(1, len(x[0])):
         step = sample(x, row, i) - sample(y, row, j)
-        total += step * step
-    return total
+        cost = multiply_add(step, step, cost)
+    return cost
 
 
 @inline
@@ -81,7 +81,7 @@ def _dtw_cell(
     diagonal: Value, up: Value, left: Value, x: Series, i: int, y: Series, j: int, params: Params
 ) -> Value:
     # Along a row `left` is the last to be ready, so it comes last.
-    return _squared_distance(x, i, y, j) + minimum(left, minimum(up, diagonal))
+    return _plus_squares(minimum(left, minimum(up, diagonal)), x, i, y, j)
 
 
 @inline
@@ -92,7 +92,7 @@ def _root(cost: Value, n: int, m: int, params: Params) -> Value:
 class Dtw(Elastic):
     """Dynamic time warping: the root of the least sum of squares along a path."""
 
-    rule, has_envelope = Rule(_no_skipping, _dtw_cell, _root, rescales=True), True
+    rule, has_envelope = Rule(_no_skipping, _dtw_cell, _root, squares=True), True
 
     def path(self, x: NDArray, y: NDArray) -> NDArray:
         """The indices into two series' features that the best alignment pairs, as two rows."""

@@ -19,7 +19,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ..runtime.compiler import Kernel, inline, kernel
-from ..simd.lanes import Value, fill, sixteen_zeros
+from ..simd.lanes import Value, call_llvm, elementwise, fill, sixteen_zeros
 from ..simd.scaling import is_sound, pair_gain
 
 Series = tuple[NDArray, int, int, Value]
@@ -35,7 +35,9 @@ _RUN = 16  # cells of an anti-diagonal in one set of lanes
 class Rule(NamedTuple):
     """An elastic measure, as module-level `inline` functions that take scalars or lanes alike.
 
-    No step may lower the cost, and `finish` must rise with it: early abandoning relies on both.
+    No step may lower the cost, and for equal lengths `finish` must be in proportion to it, or be
+    its root: early abandoning relies on both. A product that is added goes through `multiply_add`.
+    Every order of filling the table then gives the same bits, so ties stay ties.
     """
 
     border: Kernel
@@ -44,8 +46,8 @@ class Rule(NamedTuple):
     """`(diagonal, up, left, x, i, y, j, params)`, where `up` is cell (i − 1, j)."""
     finish: Kernel
     """`(cost, n, m, params)`: the distance, from the last cell and the lengths."""
-    rescales: bool
-    """Whether scaling both series scales the distance alike, so that overflow can be avoided."""
+    squares: bool
+    """Whether the cost is the square of the distance, and so may leave float64's range."""
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -78,6 +80,12 @@ def put(typing: Any, series: Any, row: Any, i: Any, value: Any) -> Any:
     return types.none(series, types.intp, types.intp, series[3]), lower
 
 
+@intrinsic
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c, rounded alike in every kernel. The operators fuse wherever the compiler sees fit."""
+    return elementwise(lambda builder, *values: call_llvm(builder, "fmuladd", *values), a, b, c)
+
+
 @inline
 def unpadded_length(series: NDArray) -> int:
     """Series of unequal length are padded with NaN."""
@@ -98,6 +106,17 @@ def band(n: int, m: int, setting: Setting) -> tuple[int, int]:
 
 
 @inline
+def top_border(border: Kernel, pair: tuple, costs: Series) -> None:
+    """Put the row before the first into `costs`."""
+    _, y, m, (_, after), params = pair
+    left, never = fill(costs[3], 0.0), fill(costs[3], np.inf)
+    put(costs, 0, 0, left)
+    for j in range(m):
+        left = fill(never, border(left, y, j, params)) if j < after else never
+        put(costs, 0, j + 1, left)
+
+
+@inline
 def by_rows(
     border: Kernel, cell: Kernel, pair: tuple, first: int, last: int, costs: Series, moves: Any
 ) -> Value:
@@ -107,12 +126,9 @@ def by_rows(
     gets the cheapest of the three neighbours of each cell in the band.
     """
     x, y, m, (before, after), params = pair
-    left, never = fill(costs[3], 0.0), fill(costs[3], np.inf)
+    left = never = fill(costs[3], np.inf)
     if first == 0:
-        put(costs, 0, 0, left)
-        for j in range(m):
-            left = fill(never, border(left, y, j, params)) if j < after else never
-            put(costs, 0, j + 1, left)
+        top_border(border, pair, costs)
     for i in range(first, last):
         low = max(0, i - before)
         diagonal = sample(costs, 0, low)
@@ -165,7 +181,7 @@ def pair_kernel(rule: Rule) -> Kernel:
     `progress` holds the pair, its next step, and whether it is being taken again at unit scale
     since its cost left float64's range. The kernel returns whether all are done.
     """
-    border, cell, finish, rescales = rule
+    border, cell, finish, squares = rule
 
     def warp_pairs(
         pairs: tuple, setting: Setting, budget: int, work: tuple, progress: NDArray, out: NDArray
@@ -191,7 +207,7 @@ def pair_kernel(rule: Rule) -> Kernel:
             budget, first = budget - (last - first) * cells, last % (n + m)
             if last == n + m:
                 out[at] = finish(cost, n, m, setting[2]) / gain
-                is_retry = int(rescales and not is_retry and not is_sound(cost))
+                is_retry = int(squares and not is_retry and not is_sound(cost))
                 at += 1 - is_retry
         progress[0], progress[1], progress[2] = at, first, is_retry
         return at == len(out)

@@ -61,6 +61,11 @@ class Probe:
         """Bound every window's key, or set LOW to at least `limit` where it is no lower."""
         bounds[LOW], bounds[HIGH] = self.measure.least, np.inf
 
+    def compare(self, features: NDArray) -> NDArray:
+        """The keys of some windows' features, to the last bit as the measure gives them."""
+        index = np.arange(len(features))
+        return self.measure.compare(self.features, 0 * index, features, index)
+
     def keys(self, rows: NDArray, starts: NDArray) -> NDArray:
         """The keys of the windows at `starts`, by the definition."""
         distinct, origin = np.empty((2, len(starts)), np.int64)
@@ -77,8 +82,5 @@ class Probe:
                 windows.gather(rows, chosen, batch)
             else:
                 batch = rows[None, :, chosen[0] : chosen[0] + self.length]
-            features, index = self.measure.features(batch[: len(chosen)]), np.arange(len(chosen))
-            keys[first : first + size] = self.measure.compare(
-                self.features, 0 * index, features, index
-            )
+            keys[first : first + size] = self.compare(self.measure.features(batch[: len(chosen)]))
         return keys if count == total else keys[origin]

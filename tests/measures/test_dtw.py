@@ -98,6 +98,19 @@ def test_pruned_search_equals_the_unpruned_one(path, seed):
     oracles.assert_greedy(found, (direct * (1 - 1e-9), direct * (1 + 1e-9)), size, k=6)
 
 
+@pytest.mark.parametrize("noise", [0, 1e-9, 1e-3])
+@pytest.mark.parametrize("rate", [50, 2000])
+def test_a_cooling_curve_whose_windows_all_but_tie(path, noise, rate):
+    curve = 20 + 70 * np.exp(-np.arange(1500) / rate) + noise * np.diff(walks(1501))
+    windows = np.lib.stride_tricks.sliding_window_view(curve, 40)
+    how = {"metric": "dtw", "normalize": True, "radius": 4}
+    for query in curve[700:740], walks(40):
+        direct = np.array([fs.distance(query, window, **how) for window in windows])
+        found = fs.search(query, curve, k=4, **how)
+        assert_array_equal(found.start, oracles.greedy(direct, 20, 4))
+        assert_array_equal(found.distance, direct[found.start])
+
+
 @radii
 @both_ways
 @pytest.mark.parametrize("ragged", [False, True])
@@ -184,7 +197,7 @@ def per_sample(cost, n, m, params):
 class Edits(elastic.Elastic):
     """What DTW leaves untried: running sums on the borders, a parameter, and no envelope."""
 
-    rule = Rule(skip, edit, per_sample, rescales=False)
+    rule = Rule(skip, edit, per_sample, squares=False)
 
 
 def naive_edits(x, y, radius, gap):

@@ -76,8 +76,9 @@ def _with_panels(measure: Elastic, features: NDArray, panels: NDArray, scratch: 
 class ElasticProbe(Probe):
     """Lower bounds on every window, and then the survivors packed into lanes."""
 
-    def __init__(self, job: Scan, measure: Elastic) -> None:
+    def __init__(self, job: Scan, measure: Elastic, fewest_in_lanes: int) -> None:
         super().__init__(job)
+        self._fewest = fewest_in_lanes
         self._elastic, rows = measure, self.features[0]
         self._envelope = _query_envelope(measure, rows)
         # The ends first, then where the envelope lies farthest from the query's mean.
@@ -91,6 +92,17 @@ class ElasticProbe(Probe):
         self._size = measure.normalize * 2 * (scaling.peak(rows) + 1) * math.sqrt(rows.size)
         self.size_tiles(2 * measure.cells)
 
+    def compare(self, features: NDArray) -> NDArray:
+        if len(features) < self._fewest:
+            return super().compare(features)
+        panels = Panels(as_vectors(features)).part(0, len(features))
+        with Scratch.borrow() as scratch:
+            keys = _with_panels(self._elastic, self.features, panels, scratch)
+            keys = keys[0, 0, : len(features)].copy()
+        if (unknown := np.isnan(keys)).any():
+            keys[unknown] = super().compare(features[unknown])
+        return keys
+
     def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
         measure, rows, series = self._elastic, self.features[0], tile.rows
         around = tile.derive(
@@ -103,9 +115,9 @@ class ElasticProbe(Probe):
         scan, query = cascade.keogh_scan(measure.normalize), (rows, self._envelope, self._order)
         scan(series, around, query, statistics, errors, limit, bounds)
         survivors = np.flatnonzero(bounds[LOW] < np.inf)
-        lanes.pruning_kernel(measure.rule, False)(
+        lanes.pruning_kernel(measure.rule)(
             (rows, self._envelope, measure.reach, measure.setting[2]),
-            (series.ravel(), 1, series.shape[1], statistics, survivors, bounds[LOW]),
+            ((series.ravel(), 1, series.shape[1], statistics), survivors, bounds[LOW]),
             (bounds[HIGH], self._size),
             (np.full(1, limit, float), survivors[:0]),
             _work(measure, tile.scratch),
@@ -153,7 +165,7 @@ class ElasticGrid(Grid):
         if not (self._prunes and queries.shape[2] == length and have_one_length(queries)):
             return self.estimate(rows, first, last)
         bounds, work = rows.room(2, last - first), _work(measure, rows.scratch)
-        width, warp = bounds.shape[2], lanes.pruning_kernel(measure.rule, True)
+        width, warp = bounds.shape[2], lanes.pruning_kernel(measure.rule)
         cases = self.features[first:last].ravel(), height * length, length, NO_STATISTICS
         # The envelopes of all queries are made at once, as if they were the rows of one.
         envelopes = _query_envelope(measure, queries.reshape(-1, length))
@@ -166,6 +178,6 @@ class ElasticGrid(Grid):
             envelope = envelopes[:, i].reshape(2, height, length).copy()
             query = queries[i], envelope, measure.reach, measure.setting[2]
             heap, found[:] = (best.keys[i].copy(), np.zeros(best.keys.shape[1], np.int64)), np.inf
-            warp(query, (*cases, order, floors[i]), errors, heap, work, found)
+            warp(query, (cases, order, floors[i]), errors, heap, work, found)
             bounds[:, i] = found
         return bounds
