@@ -19,10 +19,13 @@ class Case:
             "minkowski": {"p": 2.5},
             "matrix": {"ord": 1},
             "eros": {"weights": weights / weights.sum()},
-            "dtw": {"radius": length // 20},
             "rbf": {"gamma": 1e-4},
             "sigmoid": {"gamma": 1e-4, "coef0": -1},
         }.get(metric, {})
+        if metric in oracles.ELASTIC:
+            self.params = {"radius": length // 20}
+        if metric in oracles.COUNTING:
+            self.params["epsilon"] = 0.5
         if metric == "mahalanobis":
             self.params = {"cov": np.eye(length) + 0.5}
         self.options = {"normalize": normalize, **self.params}

@@ -10,6 +10,9 @@ from scipy.signal import oaconvolve
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import cosine_distances, euclidean_distances, pairwise_kernels
 
+ELSEWHERE = "adtw", "lcss", "swale", "edr", "erp", "msm", "twe", "sbd", "dissim", "tquest"
+"""The measures whose peers, if they have any, are in `elastic_peers`."""
+
 
 def psi(x, y):
     return x[..., 1:-1] * y[..., 1:-1] - 0.5 * (x[..., 2:] * y[..., :-2] + x[..., :-2] * y[..., 2:])
@@ -140,6 +143,8 @@ def dtw_distances(radius, X, Y):
 
 def matrices(metric, normalize, params):
     """Peers for the distances between two (cases, channels, time) collections."""
+    if metric in ELSEWHERE:
+        return {}
     if metric in ("euclidean", "linear"):
         name, peer = "scikit-learn", lambda X, Y: euclidean_distances(X[:, 0], Y[:, 0])
     elif metric in ("cosine", "correlation"):
@@ -189,6 +194,8 @@ def profiles(metric, normalize, params):
         }
     if metric == "similb" and not normalize:
         return {"blocked NumPy": lambda query, series: similb_profile(query[0], series[0])}
+    if metric in ELSEWHERE:
+        return {}
     [(name, matrix)] = matrices(metric, normalize, params).items()
 
     def on_a_view(query, series, block=4096):

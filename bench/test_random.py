@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from jobs import MULTIVARIATE, Case
 from numpy.testing import assert_allclose
-from peers import cdist_profile
+from peers import ELSEWHERE, cdist_profile
 from scipy.spatial.distance import cdist, pdist
 
 import fastsim as fs
@@ -18,6 +18,7 @@ from fastsim.measures.table import KERNELS, METRICS
 DRAWS = {"tiny": 10, "quick": 40, "full": 400}
 CALLS = "pairwise", "neighbors", "itself", "condensed", "gram", "profile", "search"
 IN_SCIPY = "euclidean", "cosine", "correlation", "manhattan", "chebyshev"
+RIVALLED = [name for name in METRICS if name not in ELSEWHERE]
 
 
 def pytest_generate_tests(metafunc):
@@ -32,7 +33,7 @@ def draw(rng):
         return int(np.exp(rng.uniform(np.log(least), np.log(most + 1))))
 
     while True:
-        call, metric, normalize = rng.choice(CALLS), rng.choice(list(METRICS)), rng.random() < 0.25
+        call, metric, normalize = rng.choice(CALLS), rng.choice(RIVALLED), rng.random() < 0.25
         channels = between(2, 16) if metric in MULTIVARIATE else 1
         length = channels + between(2, {"mahalanobis": 200, "dtw": 2000}.get(metric, 100_000))
         rows, columns = between(1, 30_000), between(2, 30_000)

@@ -3,6 +3,8 @@
 They work in long double, so on x86 and on Arm Linux they have digits and range to spare.
 """
 
+import functools
+import itertools
 import math
 from fractions import Fraction
 
@@ -29,6 +31,8 @@ METRICS = [
     "rbf",
     "sigmoid",
 ]
+COUNTING = ["lcss", "swale", "edr"]
+ELASTIC = ["dtw", "adtw", *COUNTING, "erp", "msm", "twe"]
 
 
 def channels(x):
@@ -239,20 +243,139 @@ def _eros(x, y, weights):
     return _root(2 - 2 * np.average(abs((_axes(x) * _axes(y)).sum(axis=0)), weights=weights))
 
 
-def _dtw(x, y, radius=None):
-    n, m = x.shape[1], y.shape[1]
-    if radius is None:
-        radius = max(n, m)
-    elif isinstance(radius, float):
+def _reach(radius, n, m):
+    if isinstance(radius, float):
         # The decimal that was typed: in binary, 0.07 × 100 is just above 7.
-        radius = math.ceil(Fraction(str(radius)) * max(n, m))
-    cost = np.full((n + 1, m + 1), np.inf, LONG)
-    cost[0, 0] = 0
-    for i in range(n):
-        for j in range(max(i - radius - max(n - m, 0), 0), min(i + radius + max(m - n, 0) + 1, m)):
-            step = min(cost[i, j], cost[i, j + 1], cost[i + 1, j])
-            cost[i + 1, j + 1] = step + ((x[:, i] - y[:, j]) ** 2).sum()
-    return np.sqrt(cost[n, m])
+        return math.ceil(Fraction(str(radius)) * max(n, m))
+    return max(n, m) if radius is None else radius
+
+
+def _band(n, m, radius):
+    """The cells of the band, row by row. Samples count from 1, so 0 is the border."""
+    reach = _reach(radius, n, m)
+    for i in range(n + 1):
+        for j in range(max(i - reach - max(n - m, 0), 0), min(i + reach + max(m - n, 0), m) + 1):
+            yield i, j
+
+
+def _samples(x):
+    """`x` by time, with a zero at index 0."""
+    return [0 * x[..., 0], *np.moveaxis(x, -1, 0)]
+
+
+def _d(a, b):
+    return np.sqrt(((a - b) ** 2).sum(axis=-1))
+
+
+def _cheapest(x, y, radius, both, only_x, only_y, skips_at_the_start):
+    """The least cost of a path, from the costs of the three steps that may end at (i, j)."""
+    n, m, table = x.shape[-1], y.shape[-1], {(0, 0): LONG(0)}
+    for i, j in _band(n, m, radius):
+        if (i and j) or (skips_at_the_start and (i or j)):
+            steps = ((i - 1, j - 1), both), ((i - 1, j), only_x), ((i, j - 1), only_y)
+            ways = (table[cell] + cost(i, j) for cell, cost in steps if cell in table)
+            table[i, j] = functools.reduce(np.minimum, ways)
+    return table[n, m]
+
+
+def _adtw(x, y, penalty=1, radius=None):
+    a, b = _samples(x), _samples(y)
+    square = functools.lru_cache(1)(lambda i, j: ((a[i] - b[j]) ** 2).sum(axis=-1))
+
+    def warp(i, j):
+        return square(i, j) + penalty
+
+    return np.sqrt(_cheapest(x, y, radius, square, warp, warp, False))
+
+
+def _common_length(x, y, epsilon, radius):
+    a, b, n, m = _samples(x), _samples(y), x.shape[-1], y.shape[-1]
+    band, longest = set(_band(n, m, radius)), np.zeros((n + 1, m + 1, *y.shape[:-2]))
+    for i, j in itertools.product(range(1, n + 1), range(1, m + 1)):
+        longest[i, j] = np.maximum(longest[i - 1, j], longest[i, j - 1])
+        if (i, j) in band:
+            matched = longest[i - 1, j - 1] + (_d(a[i], b[j]) <= epsilon)
+            longest[i, j] = np.maximum(longest[i, j], matched)
+    return longest[n, m]
+
+
+def _lcss(x, y, epsilon=0.25, radius=None):
+    return 1 - _common_length(x, y, epsilon, radius) / min(x.shape[-1], y.shape[-1])
+
+
+def _swale(x, y, epsilon=0.25, reward=50, penalty=8, radius=None):
+    n, m, common = x.shape[-1], y.shape[-1], _common_length(x, y, epsilon, radius)
+    return reward * (max(n, m) - common) + penalty * (n + m - 2 * common)
+
+
+def _edr(x, y, epsilon=0.25, radius=None):
+    a, b = _samples(x), _samples(y)
+    costs = lambda i, j: _d(a[i], b[j]) > epsilon, lambda i, j: 1, lambda i, j: 1
+    return _cheapest(x, y, radius, *costs, True) / max(x.shape[-1], y.shape[-1])
+
+
+def _erp(x, y, gap=0, radius=None):
+    a, b = _samples(x), _samples(y)
+    costs = lambda i, j: _d(a[i], b[j]), lambda i, j: _d(a[i], gap), lambda i, j: _d(b[j], gap)
+    return _cheapest(x, y, radius, *costs, True)
+
+
+def _msm(x, y, cost=1, radius=None):
+    a, b = _samples(x), _samples(y)
+
+    def split(new, u, v):
+        between = ((u <= new) & (new <= v)) | ((v <= new) & (new <= u))
+        return cost + np.where(between, 0, np.minimum(abs(new - u), abs(new - v)))
+
+    costs = (
+        lambda i, j: abs(a[i] - b[j]),
+        lambda i, j: split(a[i], a[i - 1], b[j]),
+        lambda i, j: split(b[j], a[i], b[j - 1]),
+    )
+    return _cheapest(x, y, radius, *costs, False).sum(axis=-1)
+
+
+def _twe(x, y, stiffness=0.001, penalty=1, radius=None):
+    a, b = _samples(x), _samples(y)
+    costs = (
+        lambda i, j: _d(a[i], b[j]) + _d(a[i - 1], b[j - 1]) + 2 * stiffness * abs(i - j),
+        lambda i, j: _d(a[i], a[i - 1]) + stiffness + penalty,
+        lambda i, j: _d(b[j], b[j - 1]) + stiffness + penalty,
+    )
+    return _cheapest(x, y, radius, *costs, False)
+
+
+def _sbd(x, y, radius=None):
+    n, m, xx, yy = x.shape[-1], y.shape[-1], _total(x * x), _total(y * y)
+    reach, products = _reach(radius, n, m), []
+    for lag in range(-min(reach, n - 1), min(reach, m - 1) + 1):
+        low, high = max(-lag, 0), min(n, m - lag)
+        products.append(_total(x[..., low:high] * y[..., low + lag : high + lag]))
+    return 1 - _ratio(np.max(products, axis=0), np.sqrt(xx * yy), (xx == 0) & (yy == 0))
+
+
+def _dissim(x, y):
+    lasts = [max(each.shape[-1] - 1, 1) for each in (x, y)]
+    times = sorted({Fraction(i, last) for last in lasts for i in range(last + 1)})
+
+    def at(series, time):
+        i, share = divmod(time * (series.shape[-1] - 1), 1)
+        rise = series[..., i + 1] - series[..., i] if share else 0
+        return series[..., i] + rise * LONG(share.numerator) / share.denominator
+
+    heights = [_d(at(x, time), at(y, time)) for time in times]
+    return np.trapezoid(heights, [float(time) for time in times], axis=0)
+
+
+def _tquest(x, y, threshold=0):
+    a, b = (
+        [(run.start, run.stop - 1) for run in np.ma.clump_masked(np.ma.array(row, mask=above))]
+        for row, above in ((each[0], each[0] > threshold) for each in (x, y))
+    )
+    if not (a and b):
+        return np.inf if a or b else 0.0
+    apart = np.array([[math.dist(u, v) for v in b] for u in a])
+    return apart.min(axis=1).mean() + apart.min(axis=0).mean()
 
 
 def _each_window(measure):
@@ -284,7 +407,17 @@ _DISTANCES = {
     "covariance": _each_window(lambda x, y, ord="fro": _norm(_covariance(x) - _covariance(y), ord)),
     "eigenvectors": _each_window(_eigenvectors),
     "eros": _each_window(_eros),
-    "dtw": _each_window(_dtw),
+    "dtw": lambda x, y, radius=None: _adtw(x, y, 0, radius),
+    "adtw": _adtw,
+    "lcss": _lcss,
+    "swale": _swale,
+    "edr": _edr,
+    "erp": _erp,
+    "msm": _msm,
+    "twe": _twe,
+    "sbd": _sbd,
+    "dissim": _dissim,
+    "tquest": _each_window(_tquest),
 }
 
 
@@ -411,7 +544,12 @@ def _limits(query, windows, metric, normalize, single, params):
         low = high = _DISTANCES[metric](query, windows, **params)
     if metric in ("similb_kernel", "eros"):
         low, high = _root(low**2 - eps), _root(high**2 + eps)
-    slack = eps * np.sqrt(query.size) if normalize or metric in ("cosine", "correlation") else 0
+    is_scaled = normalize or metric in ("cosine", "correlation", "sbd")
+    slack = eps * np.sqrt(query.size) if is_scaled else 0
+    if metric in ("erp", "msm", "twe"):  # they sum the samples' errors, and not their squares
+        slack *= np.sqrt(query.size)
+    if metric == "tquest":  # a count of samples, which may be inf
+        return low * (1 - rtol), high * (1 + rtol)
     if metric == "eigenvectors":
         # They are found in float64, and move by the error over the eigengap.
         slack = 100 * eps + _wobble(query) + np.array([_wobble(each) for each in windows])

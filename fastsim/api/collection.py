@@ -20,7 +20,7 @@ from ..data.series import Series
 from ..measures.base import BoundMeasure, Layout
 from ..measures.elastic import Dtw
 from ..measures.own import OwnMeasure
-from ..measures.table import Metric, MetricLike, find_metric, require_fitted
+from ..measures.table import METRICS, Metric, MetricLike, find_metric, require_fitted
 from ..runtime.pool import SERIAL, Pool
 from ..traverse import collection, features
 from .results import Neighbors, WarpingPath
@@ -33,8 +33,8 @@ def _layout(metric: Metric, channels: int, parts: int, lengths: set[int]) -> Lay
     if len(lengths) > 1 and not metric.takes_unequal:
         raise ValueError(
             f"{metric.name} needs series of one length, but they have {min(lengths)} to "
-            f"{max(lengths)} samples. Resample them, use search, or use dtw, covariance, "
-            "eigenvectors or eros."
+            f"{max(lengths)} samples. Resample them, use search, or use one of "
+            f"{', '.join(name for name, row in METRICS.items() if row.takes_unequal)}."
         )
     return Layout(channels, max(lengths), parts)
 

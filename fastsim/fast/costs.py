@@ -6,6 +6,7 @@ from ..measures.elastic import Elastic
 from ..measures.mahalanobis import Mahalanobis
 from ..measures.matrix_norms import SPECTRAL, MatrixNorm
 from ..measures.own import OwnMeasure
+from ..measures.shifts import Sbd
 from ..measures.similb import SimilB
 from ..traverse.probe import Costs
 
@@ -28,6 +29,8 @@ def direct_costs(measure: BoundMeasure) -> Costs:
             pair += size * size / 2 + 200
         case Elastic():
             pair += 12 * measure.cells + 1000
+        case Sbd():
+            pair += (30 + 4 * rows) * measure.fft_length
         case Covariance():
             pair = 30 * rows**2 + 200 + (measure.kind == SPECTRAL) * rows * EIGEN_COST
             if isinstance(measure, Eigenvectors):

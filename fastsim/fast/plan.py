@@ -32,7 +32,7 @@ from ..traverse.probe import Probe, Scan
 from .costs import EIGEN_COST, direct_costs
 from .covariance.grid import EigenvectorGrid
 from .covariance.probe import CovarianceProbe
-from .elastic.paths import ElasticGrid, ElasticProbe, FewHeldGrid, have_one_length
+from .elastic.paths import ElasticGrid, ElasticProbe, FewHeldGrid, KeoghProbe, have_one_length
 from .norms.grid import NormGrid
 from .norms.probe import NormProbe
 from .own import InPlaceProbe
@@ -126,7 +126,8 @@ def _fast_probe(job: Scan) -> Probe:
         case Covariance():
             return CovarianceProbe(job, measure, 0)
         case Elastic() if measure.cells <= _MOST_CELLS_IN_LANES:
-            return ElasticProbe(job, measure, _FEWEST_IN_LANES)
+            kind = KeoghProbe if measure.has_envelope else ElasticProbe
+            return kind(job, measure, _FEWEST_IN_LANES)
         case OwnMeasure(is_compiled=True, normalize=False) if measure.layout.rows == 1:
             return InPlaceProbe(job)
     return Probe(job)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import checks
-from . import angles, covariance, kernels, matrix_norms
+from . import angles, covariance, edits, kernels, matrix_norms, plain
 from .base import BoundMeasure, Layout
-from .elastic import Dtw
+from .elastic import Adtw, Dtw
 from .mahalanobis import Mahalanobis
 from .norms import Minkowski
 from .own import Measure, OwnMeasure, name_of
 from .rbf import Rbf
+from .shifts import Sbd
 from .similb import SimilB
 
 MetricLike = str | Callable[..., float] | Measure | type[Measure]
@@ -94,6 +95,22 @@ _ROWS = (
     Metric("eigenvectors", covariance.Eigenvectors, ("ord",), takes_unequal=True),
     Metric("eros", covariance.Eros, ("weights",), takes_unequal=True),
     Metric("dtw", Dtw, ("radius",), takes_unequal=True, triangle=False),
+    Metric("adtw", Adtw, ("penalty", "radius"), takes_unequal=True, triangle=False),
+    Metric("lcss", edits.Lcss, ("epsilon", "radius"), takes_unequal=True, triangle=False),
+    Metric(
+        "swale",
+        edits.Swale,
+        ("epsilon", "reward", "penalty", "radius"),
+        takes_unequal=True,
+        triangle=False,
+    ),
+    Metric("edr", edits.Edr, ("epsilon", "radius"), takes_unequal=True, triangle=False),
+    Metric("erp", edits.Erp, ("gap", "radius"), takes_unequal=True),
+    Metric("msm", edits.Msm, ("cost", "radius"), takes_unequal=True),
+    Metric("twe", edits.Twe, ("stiffness", "penalty", "radius"), takes_unequal=True),
+    Metric("sbd", Sbd, ("radius",), takes_unequal=True, triangle=False),
+    Metric("dissim", pair_by_pair(plain.dissim), takes_unequal=True),
+    Metric("tquest", plain.tquest, ("threshold",), takes_unequal=True, triangle=False),
 )
 METRICS = {metric.name: metric for metric in _ROWS}
 KERNELS = {metric.name: metric for metric in _ROWS if metric.kernel}

@@ -19,17 +19,22 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ..runtime.compiler import Kernel, inline, kernel
-from ..simd.lanes import Value, call_llvm, elementwise, fill, sixteen_zeros
+from ..simd.lanes import Value, call_llvm, elementwise, fill, prefix_sums, sixteen_zeros
 from ..simd.scaling import is_sound, pair_gain
 
 Series = tuple[NDArray, int, int, Value]
-"""`(rows, origin, stride, like)`: sample i is at `origin + i·stride`, in the type of `like`."""
+"""`(rows, origin, stride, like)`: sample i is at `origin + i·stride`, in the type of `like`.
+
+Each lane of `like` holds how far its own sample lies from i.
+"""
 Params = tuple[float, ...]
-Setting = tuple[int, float, Params]
-"""The radius in samples, or if that is negative as a fraction, and the rule's parameters."""
+Radius = tuple[int, float]
+"""In samples, or if that is negative as a fraction of the longer length."""
+Setting = tuple[Radius, Params]
 
 DIAGONAL, UP, LEFT = range(3)
 _RUN = 16  # cells of an anti-diagonal in one set of lanes
+_NARROW = 8  # in a band of fewer cells, one pair is done sooner by rows
 
 
 class Rule(NamedTuple):
@@ -46,8 +51,11 @@ class Rule(NamedTuple):
     """`(diagonal, up, left, x, i, y, j, params)`, where `up` is cell (i − 1, j)."""
     finish: Kernel
     """`(cost, n, m, params)`: the distance, from the last cell and the lengths."""
-    squares: bool
-    """Whether the cost is the square of the distance, and so may leave float64's range."""
+    squares: bool = False
+    """Whether the cost is the square of the distance, and so may leave float64's range. The first
+    parameter is then in the cost's unit."""
+    by_channel: bool = False
+    """Whether it reads one row, and the rows' costs add up."""
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -87,6 +95,18 @@ def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @inline
+def previous(series: Series, i: int) -> int:
+    """The index before i. Before the first sample, it is one that is safe to read."""
+    return max(i - 1, -series[1])
+
+
+@inline
+def position(series: Series, i: int) -> Value:
+    """The index of the sample in each lane."""
+    return series[3] + i
+
+
+@inline
 def unpadded_length(series: NDArray) -> int:
     """Series of unequal length are padded with NaN."""
     length = series.shape[1]
@@ -96,13 +116,17 @@ def unpadded_length(series: NDArray) -> int:
 
 
 @inline
-def band(n: int, m: int, setting: Setting) -> tuple[int, int]:
+def in_samples(radius: Radius, n: int, m: int) -> int:
+    samples, fraction = radius
+    # The margin keeps 0.07 of 100 from rounding up to 8.
+    return samples if samples >= 0 else int(np.ceil(fraction * max(n, m) * (1 - 1e-12)))
+
+
+@inline
+def band(n: int, m: int, radius: Radius) -> tuple[int, int]:
     """The radius to each side, widened by the lengths' difference so that the ends can meet."""
-    radius, fraction, _ = setting
-    if radius < 0:
-        # The margin keeps 0.07 of 100 from rounding up to 8.
-        radius = int(np.ceil(fraction * max(n, m) * (1 - 1e-12)))
-    return min(radius + max(n - m, 0), n), min(radius + max(m - n, 0), m)
+    reach = in_samples(radius, n, m)
+    return min(reach + max(n - m, 0), n), min(reach + max(m - n, 0), m)
 
 
 @inline
@@ -154,7 +178,8 @@ def _by_diagonals(
     """
     x, y, m, (before, after), params = pair
     zero = sixteen_zeros(work)
-    xs, ys, costs = (x[0], x[1], x[2], zero), (y[0], y[1], y[2], zero), (work, 0, 1, zero)
+    ramp = prefix_sums(zero + 1.0) - 1.0
+    xs, ys, costs = (x[0], x[1], x[2], ramp), (y[0], y[1], y[2], zero - ramp), (work, 0, 1, zero)
     older, old, new = (first + 2) % 3, first % 3, (first + 1) % 3
     if first == 0:
         work[old, 0] = 0.0
@@ -181,12 +206,12 @@ def pair_kernel(rule: Rule) -> Kernel:
     `progress` holds the pair, its next step, and whether it is being taken again at unit scale
     since its cost left float64's range. The kernel returns whether all are done.
     """
-    border, cell, finish, squares = rule
+    border, cell, finish, squares, _ = rule
 
     def warp_pairs(
         pairs: tuple, setting: Setting, budget: int, work: tuple, progress: NDArray, out: NDArray
     ) -> bool:
-        (left, i, right, j), (copies, costs) = pairs, work
+        (left, i, right, j), (copies, costs), (radius, given) = pairs, work, setting
         at, first, is_retry = progress[0], progress[1], progress[2]
         middle = copies.shape[1] // 2
         x, y = (copies, middle, 1, 0.0), (copies, middle - 2, -1, 0.0)
@@ -199,14 +224,19 @@ def pair_kernel(rule: Rule) -> Kernel:
                     put(x, row, k, u[row, k] * gain)
                 for k in range(m):
                     put(y, row, k, v[row, k] * gain)
-            before, after = band(n, m, setting)
+            before, after = band(n, m, radius)
             cells = len(u) * (min(before + after, n) + _RUN)  # in a step, at most
-            last = min(first + budget // cells + 1, n + m)
-            pair = x, y, m, (before, after), setting[2]
-            cost = _by_diagonals(border, cell, pair, n, first, last, costs)
-            budget, first = budget - (last - first) * cells, last % (n + m)
-            if last == n + m:
-                out[at] = finish(cost, n, m, setting[2]) / gain
+            steps = n if before + after < _NARROW else n + m
+            last = min(first + budget // cells + 1, steps)
+            params = given[0] * gain * gain, given[1], given[2], given[3]
+            pair = x, y, m, (before, after), params
+            if steps == n:
+                cost = by_rows(border, cell, pair, first, last, (costs, 0, 1, 0.0), None)
+            else:
+                cost = _by_diagonals(border, cell, pair, n, first, last, costs)
+            budget, first = budget - (last - first) * cells, last % steps
+            if last == steps:
+                out[at] = finish(cost, n, m, params) / gain
                 is_retry = int(squares and not is_retry and not is_sound(cost))
                 at += 1 - is_retry
         progress[0], progress[1], progress[2] = at, first, is_retry
@@ -216,6 +246,6 @@ def pair_kernel(rule: Rule) -> Kernel:
 
 
 def pair_work(rows: int, length: int) -> tuple[NDArray, NDArray]:
-    """Room for `pair_kernel`: y backwards, a zero and x in one array, and three diagonals."""
+    """Room for `pair_kernel`: y backwards and x in one array, and three diagonals."""
     room = length + _RUN + 2
     return np.zeros((rows, 2 * room)), np.zeros((3, room))

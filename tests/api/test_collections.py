@@ -13,10 +13,11 @@ from fastsim.measures.table import METRICS
 
 
 def having(trait):
-    return [name for name, row in METRICS.items() if getattr(row, trait)]
+    return [name for name in MULTICHANNEL if getattr(METRICS[name], trait)]
 
 
-every_metric = pytest.mark.parametrize("metric", METRICS)
+MULTICHANNEL = [name for name in METRICS if name != "tquest"]
+every_metric = pytest.mark.parametrize("metric", MULTICHANNEL)
 both_ways = pytest.mark.parametrize("normalize", [False, True], ids=["plain", "normalized"])
 with_a_crowd = pytest.mark.parametrize("crowd", [0, 700])
 needs_long_double = pytest.mark.skipif(not oracles.HAS_LONG_DOUBLE, reason="no long double")
@@ -29,7 +30,7 @@ def walks(*shape, seed=0):
 def usual(metric):
     """Parameters that suit any data, and that keep `matrix` from being plain Euclidean."""
     params = {"mahalanobis": {"shrinkage": 0.1}, "matrix": {"ord": 2}, "minkowski": {"p": 3}}
-    return params.get(metric, {})
+    return {"epsilon": 0.4} if metric in oracles.COUNTING else params.get(metric, {})
 
 
 def assert_nearest(found, limits, k, skip_self=False):
@@ -172,7 +173,7 @@ def test_either_side_of_few_and_the_input_is_left_alone(metric, normalize, shape
     rows, columns, length = shape
     X, Y, params = walks(rows, 2, length), walks(columns, 2, length, seed=1), usual(metric)
     Y[3], Y[-1] = X[-1], X[0] + 1e-7
-    if metric in ("dtw", "mahalanobis"):  # their oracles are slow
+    if metric in (*oracles.ELASTIC, "sbd", "dissim", "mahalanobis"):  # their oracles are slow
         X, Y = X[:, :, :9].copy(), Y[:, :, :9].copy()
     before = X.copy(), Y.copy()
     check(X, Y, metric, normalize, **params)
@@ -420,10 +421,11 @@ def test_complex(path, metric, normalize):
 @pytest.mark.parametrize("metric", having("takes_unequal"))
 def test_unequal_lengths(path, metric, normalize):
     X = [walks(3, length, seed=seed) for seed, length in enumerate([9, 20, 9, 14, 31, 12])]
-    check(X, None, metric, normalize)
-    check(walks(2, 3, 10), X, metric, normalize)
-    want = oracles.distance(X[0], X[1], metric, **oracles.fitted(X[1:2], metric))
-    assert fs.distance(X[0], X[1], metric) == pytest.approx(want)
+    params = usual(metric)
+    check(X, None, metric, normalize, **params)
+    check(walks(2, 3, 10), X, metric, normalize, **params)
+    want = oracles.distance(X[0], X[1], metric, **oracles.fitted(X[1:2], metric), **params)
+    assert fs.distance(X[0], X[1], metric, **params) == pytest.approx(want)
 
 
 @both_ways

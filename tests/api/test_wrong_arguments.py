@@ -98,4 +98,6 @@ def test_parameters(path, name, metric, parameter):
     given = CALLS[name]
     if metric in ("eigenvectors", "eros"):  # they need channels
         given = {key: np.stack([x, x**2], axis=-2) for key, x in given.items()}
+    if "epsilon" in METRICS[metric].parameters:
+        given = given | {"epsilon": 0.5}
     check(name, given | {"metric": metric}, parameter)

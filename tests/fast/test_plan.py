@@ -25,7 +25,8 @@ def chosen(caplog):
         ("correlation", 5000, "CorrelationProbe"),
         ("polynomial", 5000, "ProductProbe"),
         ("similb", 5000, "SimilBProbe"),
-        ("dtw", 5000, "ElasticProbe"),
+        ("dtw", 5000, "KeoghProbe"),
+        ("msm", 5000, "ElasticProbe"),
         ("mahalanobis", 5000, "Probe"),
     ],
 )

@@ -33,8 +33,13 @@ def pick(rng, *options):
 
 
 def draw_params(rng, metric, channels, length):
-    if metric == "dtw":
-        return {"radius": pick(rng, None, 0, 1, 3, 0.2)}
+    if "radius" in METRICS[metric].parameters:
+        # No two samples are exactly this epsilon apart, where rounding would decide.
+        own = {name: pick(rng, 0, 0.3137, 2.71) for name in METRICS[metric].parameters}
+        own |= {"epsilon": pick(rng, 0.3137, 2.71)} if "epsilon" in own else {}
+        return own | {"radius": pick(rng, None, 0, 1, 3, 0.2)}
+    if metric == "tquest":
+        return {"threshold": pick(rng, -0.3137, 0.3137)}
     if metric in ("matrix", "covariance", "eigenvectors"):
         return {"ord": pick(rng, 1, 2, np.inf, "fro")}
     if metric == "eros":
@@ -73,6 +78,7 @@ def draw_data(rng, metric, length):
     is_delicate = metric in ("eigenvectors", "eros")
     dtype = np.dtype(pick(rng, "f8", "f8", "f8", "f4", *() if is_delicate else ("i2", "i8")))
     channels = max(pick(rng, 1, 1, 2, 3), 2 if is_delicate or metric == "covariance" else 1)
+    channels = 1 if metric == "tquest" else channels
     both = draw_signal(rng, (channels, 2 * length + pick(rng, 0, 5, *rng.integers(20, 500, 4))))
     if is_delicate:
         # Eigenvectors are defined only where the eigenvalues differ.
@@ -111,8 +117,6 @@ def draw_case(force, seed):
     length = int(3 * (50 if metric in oracles.METRICS else 4) ** rng.random())
     length += 5 * (metric in ("eigenvectors", "eros"))
     query, series = draw_data(rng, metric, length)
-    if metric == "dtw":  # its oracle is slow
-        series = series[..., : length + 70]
     params = draw_params(rng, metric, query.size // length, length)
     return rng, metric, query, series, {"normalize": pick(rng, False, True), **params}
 

@@ -4,16 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastsim as fs
-from fastsim.fast import plan
 from fastsim.learn import KNeighborsClassifier
 from fastsim.measures import elastic
-from fastsim.measures.base import Layout
-from fastsim.measures.warping import Rule, sample
-from fastsim.runtime.compiler import inline
-from fastsim.runtime.scratch import Scratch
-from fastsim.simd.lanes import absolute, minimum
-from fastsim.traverse.grid import Rows
-from fastsim.traverse.heaps import Best
 
 radii = pytest.mark.parametrize("radius", [None, 0, 1, 4, 0.2])
 both_ways = pytest.mark.parametrize("normalize", [False, True])
@@ -176,54 +168,3 @@ def test_queries_of_other_lengths_than_the_references(path, radius, held):
     want = np.array([[oracles.distance(x, y, "dtw", radius=radius) for y in Y] for x in X], float)
     assert_allclose(fs.pairwise(X, Y, "dtw", radius=radius), want, rtol=1e-9)
     assert_array_equal(fs.neighbors(X, Y, "dtw", radius=radius).index[:, 0], want.argmin(axis=1))
-
-
-@inline
-def skip(cost, series, i, params):
-    return cost + absolute(sample(series, 0, i) - params[0])
-
-
-@inline
-def edit(diagonal, up, left, x, i, y, j, params):
-    match = diagonal + absolute(sample(x, 0, i) - sample(y, 0, j))
-    return minimum(skip(left, y, j, params), minimum(skip(up, x, i, params), match))
-
-
-@inline
-def per_sample(cost, n, m, params):
-    return cost / (n + 2 * m)
-
-
-class Edits(elastic.Elastic):
-    """What DTW leaves untried: running sums on the borders, a parameter, and no envelope."""
-
-    rule = Rule(skip, edit, per_sample, squares=False)
-
-
-def naive_edits(x, y, radius, gap):
-    n, m, table = len(x), len(y), {(0, 0): 0.0}
-    for i, j in np.ndindex(n + 1, m + 1):
-        if (i or j) and -radius - max(n - m, 0) <= j - i <= radius + max(m - n, 0):
-            table[i, j] = min(
-                table.get((i - 1, j - 1), np.inf) + abs(x[i - 1] - y[j - 1]),
-                table.get((i - 1, j), np.inf) + abs(x[i - 1] - gap),
-                table.get((i, j - 1), np.inf) + abs(y[j - 1] - gap),
-            )
-    return table[n, m] / (n + 2 * m)
-
-
-@pytest.mark.parametrize("radius", [0, 2, 11, 30])
-@pytest.mark.parametrize("length", [1, 19, 24, 30])
-def test_another_rule_in_every_traversal(radius, length, monkeypatch):
-    monkeypatch.setattr(elastic, "_CELLS_A_CALL", 100)
-    X, Y = walks(2, 1, length), walks(40, 1, 24, seed=1)
-    measure = Edits(Layout(1, 30), False, radius, (0.5,))
-    want = np.array([[naive_edits(x[0], y[0], radius, 0.5) for y in Y] for x in X])
-    i, j = np.indices(want.shape).reshape(2, -1)
-    assert_allclose(measure.compare(X, i, Y, j), want.ravel())
-    with plan.forced(fast=True, many=True):
-        rows = Rows(plan.grid(measure, Y, 2, False, shortlist=True), X, Scratch())
-    assert_allclose(rows.block(0, 40)[:, :40], want)
-    best = Best(np.full((2, 1), np.inf), np.zeros((2, 1), np.int64))
-    i, j, _ = rows.candidates(0, 40, best)
-    assert set(enumerate(want.argmin(axis=1))) <= set(zip(i, j, strict=True))

@@ -38,19 +38,26 @@ from .cascade import outside, squared_cutoff
 @functools.cache
 def block_kernel(rule: Rule) -> Kernel:
     """A kernel for the distance from each query to each lane, or NaN if it may be out of range."""
-    border, cell, finish, _ = rule
+    border, cell, finish, squares, by_channel = rule
 
     def warp_block(
         queries: NDArray, panels: NDArray, setting: Setting, work: NDArray, out: NDArray
     ) -> None:
-        zero, m, params = panel_zeros(work), panels.shape[2] // PANEL_LANES, setting[2]
+        zero, m, (radius, params) = panel_zeros(work), panels.shape[2] // PANEL_LANES, setting
+        costs = work, 0, PANEL_LANES, zero
         for panel in range(len(panels)):
-            y, costs = (panels[panel], 0, PANEL_LANES, zero), (work, 0, PANEL_LANES, zero)
             for i in range(len(queries)):
-                n = unpadded_length(queries[i])
-                pair = (queries[i], 0, 1, 0.0), y, m, band(n, m, setting), params
-                key = finish(by_rows(border, cell, pair, 0, n, costs, None), n, m, params)
-                store(out, (i, panel * PANEL_LANES), where(is_sound(key * key), key, np.nan))
+                n, cost = unpadded_length(queries[i]), zero
+                for row in range(queries.shape[1] if by_channel else 1):
+                    x, y = (
+                        (queries[i][row:], 0, 1, 0.0),
+                        (panels[panel][row:], 0, PANEL_LANES, zero),
+                    )
+                    pair = x, y, m, band(n, m, radius), params
+                    cost += by_rows(border, cell, pair, 0, n, costs, None)
+                if squares:
+                    cost = where(is_sound(cost), cost, np.nan)
+                store(out, (i, panel * PANEL_LANES), finish(cost, n, m, params))
 
     return kernel(warp_block, *rule)
 
@@ -84,7 +91,10 @@ def _pack(cases: tuple, batch: NDArray, m: int, panel: NDArray) -> None:
 
 @inline
 def _allow(ceiling: Value, y: Series, m: int, envelope: NDArray, costs: Series) -> None:
-    """Put beside each cost the most that it may be: less Keogh's bound on the later columns."""
+    """Put beside each cost the most that it may be: less Keogh's bound on the later columns.
+
+    An envelope with no rows gives no bound.
+    """
     put(costs, 1, m, ceiling)
     for j in range(m - 1, -1, -1):
         for row in range(envelope.shape[1]):
@@ -138,7 +148,7 @@ def pruning_kernel(rule: Rule) -> Kernel:
     results enter if it has indices. The kernel stops at the first of the lower bounds on the cost,
     in `floors`, that passes the limit.
     """
-    border, cell, finish, squares = rule
+    border, cell, finish, squares, by_channel = rule
 
     def warp_candidates(
         query: tuple, candidates: tuple, errors: tuple, heap: tuple, work: tuple, bounds: NDArray
@@ -146,8 +156,7 @@ def pruning_kernel(rule: Rule) -> Kernel:
         (samples, envelope, radius, params), (relative, size), (keys, indices) = query, errors, heap
         (cases, order, floors), (panel, table) = candidates, work
         zero, m = panel_zeros(panel), samples.shape[1]
-        y, costs = (panel, 0, PANEL_LANES, zero), (table, 0, PANEL_LANES, zero)
-        pair = (samples, 0, 1, 0.0), y, m, (radius, radius), params
+        costs = table, 0, PANEL_LANES, zero
         for start in range(0, len(order), PANEL_LANES):
             batch, worst = order[start : start + PANEL_LANES], 0.0
             for at in batch:
@@ -159,8 +168,12 @@ def pruning_kernel(rule: Rule) -> Kernel:
             if floors[batch[0]] > ceiling:
                 return
             _pack(cases, batch, m, panel)
-            _allow(zero + ceiling, y, m, envelope, costs)
-            totals = _by_live_cells(border, cell, pair, costs)
+            totals = zero
+            for row in range(len(samples) if by_channel else 1):
+                y = panel[row:], 0, PANEL_LANES, zero
+                _allow(ceiling - totals, y, m, envelope, costs)
+                pair = (samples[row:], 0, 1, 0.0), y, m, (radius, radius), params
+                totals += _by_live_cells(border, cell, pair, costs)
             for slot in range(len(batch)):
                 at, cost, lower, upper = batch[slot], lane(totals, slot), 0.0, np.inf
                 if relative[at] < 0.5 and cost > ceiling:

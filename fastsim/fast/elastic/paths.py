@@ -12,8 +12,9 @@ from ...simd import scaling, sliding
 from ...simd.lanes import LANES, PANEL_LANES
 from ...simd.special import EPSILON
 from ...simd.vectors import Panels, as_vectors
+from ...traverse import windows
 from ...traverse.brackets import HIGH, LOW
-from ...traverse.grid import ANOTHER_ORDER, Grid, Held, Rows
+from ...traverse.grid import Grid, Held, Rows
 from ...traverse.heaps import Best
 from ...traverse.probe import Probe, Scan
 from ...traverse.tiles import Tile
@@ -21,6 +22,7 @@ from ..statistics import NO_STATISTICS, statistics_if
 from . import cascade, lanes
 
 _FINISH_COST = 20
+_NO_ENVELOPE = np.empty((2, 0, 0))
 
 
 def have_one_length(features: NDArray) -> bool:
@@ -32,30 +34,26 @@ def _rounding(measure: Elastic) -> float:
     """The relative error of a distance, from exact samples.
 
     A minimum is exact, so a cost is a sum along one path: under 2·length steps of a term for each
-    row. No term is negative, so each addition is off by at most ε of the whole. The 64 covers the
+    row, or for an edit up to three. No term is negative, so each addition is off by at most ε of the whole. The 64 covers the
     rounding of a term itself, and of the finish.
     """
-    return (2 * measure.layout.size + 64) * EPSILON
+    return (6 * measure.layout.size + 64) * EPSILON
 
 
 def _envelope(measure: Elastic, rows: NDArray, empty: Callable[..., NDArray]) -> NDArray:
-    """Each row's envelope, with spare columns. One that holds anything turns Keogh's bound off."""
+    """Each row's envelope, with spare columns."""
     radius, length = measure.reach, rows.shape[1]
     envelope = empty((2, len(rows), length + 2 * radius + LANES))
-    if measure.has_envelope:
-        envelope[:, :, :radius] = envelope[:, :, radius + length :] = np.nan
-        envelope[:, :, radius : radius + length] = rows
-        cascade.spread(envelope, 2 * radius + 1)
-    else:
-        envelope[0], envelope[1] = -np.inf, np.inf
+    envelope[:, :, :radius] = envelope[:, :, radius + length :] = np.nan
+    envelope[:, :, radius : radius + length] = rows
+    cascade.spread(envelope, 2 * radius + 1)
     return envelope
 
 
 def _query_envelope(measure: Elastic, rows: NDArray) -> NDArray:
     """The ends of a path are fixed, so the envelope closes there. That adds Kim's bound."""
     envelope = _envelope(measure, rows, np.empty)[:, :, : rows.shape[1]].copy()
-    if measure.has_envelope:
-        envelope[:, :, 0], envelope[:, :, -1] = rows[:, 0], rows[:, -1]
+    envelope[:, :, 0], envelope[:, :, -1] = rows[:, 0], rows[:, -1]
     return envelope
 
 
@@ -74,22 +72,14 @@ def _with_panels(measure: Elastic, features: NDArray, panels: NDArray, scratch: 
 
 
 class ElasticProbe(Probe):
-    """Lower bounds on every window, and then the survivors packed into lanes."""
+    """Windows in lanes, abandoned early.
+
+    They are normalised as the definition does it, since under a threshold the last bit can count.
+    """
 
     def __init__(self, job: Scan, measure: Elastic, fewest_in_lanes: int) -> None:
         super().__init__(job)
-        self._fewest = fewest_in_lanes
-        self._elastic, rows = measure, self.features[0]
-        self._envelope = _query_envelope(measure, rows)
-        # The ends first, then where the envelope lies farthest from the query's mean.
-        centred = self._envelope - rows.mean(axis=1, keepdims=True)
-        telling = np.maximum(centred[0], -centred[1])
-        telling[:, [0, -1]] = np.inf
-        self._order = np.argsort(-telling, axis=1)
-        # Normalising leaves a sample y off by r·(|y| + 1), and |y| ≤ |x − y| + the query's peak.
-        # A path has under 2·size terms, so by the triangle inequality its root sum of squares
-        # moves by at most r·(distance + (peak + 1)·√(2·size)).
-        self._size = measure.normalize * 2 * (scaling.peak(rows) + 1) * math.sqrt(rows.size)
+        self._elastic, self._fewest, self._envelope = measure, fewest_in_lanes, _NO_ENVELOPE
         self.size_tiles(2 * measure.cells)
 
     def compare(self, features: NDArray) -> NDArray:
@@ -103,11 +93,53 @@ class ElasticProbe(Probe):
             keys[unknown] = super().compare(features[unknown])
         return keys
 
+    def _warp(
+        self, tile: Tile, candidates: tuple, errors: tuple, limit: float, bounds: NDArray
+    ) -> None:
+        measure, heap = self._elastic, (np.full(1, limit, float), np.empty(0, np.int64))
+        query = self.features[0], self._envelope, measure.reach, measure.setting[1]
+        work = _work(measure, tile.scratch)
+        lanes.pruning_kernel(measure.rule)(query, candidates, errors, heap, work, bounds)
+
+    def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
+        series, size, step = tile.rows, self.features.size, tile.span
+        if self.measure.normalize:
+            step = max(self.job.costs.batch // size // PANEL_LANES, 1) * PANEL_LANES
+        order, floors, found = np.arange(step), np.zeros(step), np.empty((2, step))
+        errors = np.full(step, _rounding(self._elastic)), 0.0
+        for first in range(0, tile.span, step):
+            chosen = order[: tile.span - first]
+            cases = series.ravel(), 1, series.shape[1], NO_STATISTICS
+            if self.measure.normalize:
+                batch = tile.array("windows", len(chosen), len(series), self.length)
+                windows.gather(series, first + chosen, batch)
+                cases = self.measure.features(batch).ravel(), size, self.length, NO_STATISTICS
+            self._warp(tile, (cases, chosen, floors), errors, limit, found)
+            bounds[:, first : first + step] = found[:, : len(chosen)]
+
+
+class KeoghProbe(ElasticProbe):
+    """Lower bounds on every window, and then the survivors packed into lanes."""
+
+    def __init__(self, job: Scan, measure: Elastic, fewest_in_lanes: int) -> None:
+        super().__init__(job, measure, fewest_in_lanes)
+        rows = self.features[0]
+        self._envelope = _query_envelope(measure, rows)
+        # The ends first, then where the envelope lies farthest from the query's mean.
+        centred = self._envelope - rows.mean(axis=1, keepdims=True)
+        telling = np.maximum(centred[0], -centred[1])
+        telling[:, [0, -1]] = np.inf
+        self._order = np.argsort(-telling, axis=1)
+        # Normalising leaves a sample y off by r·(|y| + 1), and |y| ≤ |x − y| + the query's peak.
+        # A path has under 2·size terms, so by the triangle inequality its root sum of squares
+        # moves by at most r·(distance + (peak + 1)·√(2·size)).
+        self._size = measure.normalize * 2 * (scaling.peak(rows) + 1) * math.sqrt(rows.size)
+
     def bracket(self, tile: Tile, limit: float, bounds: NDArray) -> None:
         measure, rows, series = self._elastic, self.features[0], tile.rows
         around = tile.derive(
             "envelope",
-            (measure.reach, measure.has_envelope),
+            measure.reach,
             lambda: _envelope(measure, series, lambda shape: tile.array("envelope", *shape)),
         )
         statistics = statistics_if(measure.normalize, tile, self.length)
@@ -115,20 +147,12 @@ class ElasticProbe(Probe):
         scan, query = cascade.keogh_scan(measure.normalize), (rows, self._envelope, self._order)
         scan(series, around, query, statistics, errors, limit, bounds)
         survivors = np.flatnonzero(bounds[LOW] < np.inf)
-        lanes.pruning_kernel(measure.rule)(
-            (rows, self._envelope, measure.reach, measure.setting[2]),
-            ((series.ravel(), 1, series.shape[1], statistics), survivors, bounds[LOW]),
-            (bounds[HIGH], self._size),
-            (np.full(1, limit, float), survivors[:0]),
-            _work(measure, tile.scratch),
-            bounds,
-        )
+        cases = series.ravel(), 1, series.shape[1], statistics
+        self._warp(tile, (cases, survivors, bounds[LOW]), (bounds[HIGH], self._size), limit, bounds)
 
 
 class FewHeldGrid(Grid):
     """Too few cases are held to fill the lanes, so the cases that meet them go there."""
-
-    slack = ANOTHER_ORDER
 
     def __init__(self, job: Held, measure: Elastic, fewest_in_lanes: int) -> None:
         super().__init__(job)
@@ -145,9 +169,9 @@ class FewHeldGrid(Grid):
 
 
 class ElasticGrid(Grid):
-    """Held cases in lanes. If it `prunes`, neighbours are sought in the order of Keogh's bound."""
+    """Held cases in lanes. If it `prunes`, neighbours are sought likeliest first."""
 
-    slack, grain = ANOTHER_ORDER, PANEL_LANES
+    grain = PANEL_LANES
 
     def __init__(self, job: Held, measure: Elastic, prunes: bool) -> None:
         super().__init__(job)
@@ -164,20 +188,25 @@ class ElasticGrid(Grid):
         queries, measure, (_, height, length) = rows.features, self._elastic, self.features.shape
         if not (self._prunes and queries.shape[2] == length and have_one_length(queries)):
             return self.estimate(rows, first, last)
-        bounds, work = rows.room(2, last - first), _work(measure, rows.scratch)
-        width, warp = bounds.shape[2], lanes.pruning_kernel(measure.rule)
+        keys, work = rows.room(1, last - first), _work(measure, rows.scratch)
+        width, warp = keys.shape[2], lanes.pruning_kernel(measure.rule)
         cases = self.features[first:last].ravel(), height * length, length, NO_STATISTICS
-        # The envelopes of all queries are made at once, as if they were the rows of one.
-        envelopes = _query_envelope(measure, queries.reshape(-1, length))
-        envelopes = envelopes.reshape(2, len(queries), -1)
-        floors, found = np.empty(bounds.shape[1:]), np.empty((2, width))
+        # The envelopes of all queries are made at once, as if they were the rows of one. Without
+        # any, the query itself gives the Euclidean distance, which orders but does not bound.
+        stacked = queries.reshape(-1, length)
+        edges = _query_envelope(measure, stacked) if measure.has_envelope else (stacked, stacked)
+        envelopes = np.reshape(edges, (2, len(queries), -1))
+        floors, found = np.empty(keys.shape[1:]), np.empty((len(queries), 2, width))
         cascade.keogh_block(envelopes, self._panels.part(first, width), floors)
-        errors = np.full(width, _rounding(measure)), 0.0
-        for i, order in enumerate(floors[:, : last - first].argsort(axis=1)):
+        orders, found[:] = floors[:, : last - first].argsort(axis=1), np.inf
+        if not measure.has_envelope:
+            envelopes, floors[:], height = envelopes[:, :, :0], 0.0, 0
+        errors, params = (np.full(width, _rounding(measure)), 0.0), measure.setting[1]
+        for i, order in enumerate(orders):
             order = order if own is None else order[order != own + i]
             envelope = envelopes[:, i].reshape(2, height, length).copy()
-            query = queries[i], envelope, measure.reach, measure.setting[2]
-            heap, found[:] = (best.keys[i].copy(), np.zeros(best.keys.shape[1], np.int64)), np.inf
-            warp(query, (cases, order, floors[i]), errors, heap, work, found)
-            bounds[:, i] = found
-        return bounds
+            query = queries[i], envelope, measure.reach, params
+            heap = best.keys[i].copy(), np.zeros(best.keys.shape[1], np.int64)
+            warp(query, (cases, order, floors[i]), errors, heap, work, found[i])
+        keys[0] = np.where(found[:, LOW] == found[:, HIGH], found[:, LOW], np.nan)
+        return keys
