@@ -23,6 +23,7 @@ from ..traverse.query import Query, Rule, usual_exclusion
 from ..traverse.sources import Opened, Sweep
 from .auto import cut_at_gaps
 from .results import Matches
+from .stretching import Stretch
 
 _UNREADABLE = OSError, ValueError, TypeError, ModuleNotFoundError
 
@@ -35,8 +36,15 @@ class _Sources:
     """Opens each source when it is due, and fits the query to it."""
 
     def __init__(
-        self, pattern: Series, sources: Any, metric: Metric, clock: bool, settings: tuple
+        self,
+        pattern: Series,
+        sources: Any,
+        metric: Metric,
+        clock: bool,
+        settings: tuple,
+        stretch: Stretch,
     ) -> None:
+        self._stretch = stretch
         self._pattern, self._metric, self._clock, self._settings = pattern, metric, clock, settings
         if isinstance(sources, Mapping):
             self.keys = np.fromiter(sources, object)
@@ -71,12 +79,12 @@ class _Sources:
             own = Series(self._pattern, "query", allow_complex=True)
             [pattern] = fitted_queries([own], series, self._clock)
             series.refuse_transposed()
-            if pattern.length > series.length:
+            if (shortest := self._stretch.shortest(pattern.length)) > series.length:
                 return None
             holes = series.clock.holes if self._clock and series.clock else None
-            if holes and holes.longest_run(pattern.length, series.length) < pattern.length:
+            if holes and holes.longest_run(shortest, series.length) < shortest:
                 return None
-            series.heed_clock(self._clock, pattern.length)
+            series.heed_clock(self._clock, shortest)
         except _UNREADABLE as error:
             if not is_outside:
                 raise
@@ -89,15 +97,21 @@ class _Sources:
             if fitted and _layout(fitted[0]) == layout:
                 yield fitted[1]
 
+    def _measure(self, layout: Layout) -> BoundMeasure:
+        if layout not in self._measures:
+            self._measures[layout] = self._metric.bind(layout, *self._settings)
+            features.fit(self._measures[layout], self._all_of(layout))
+        return self._measures[layout]
+
     def open(self, at: int, rule: Rule, keeps_exclusion: bool) -> Opened | None:
         if at in self.unread or not (fitted := self._fitted(at)):
             return None
         pattern, series = fitted
-        if (layout := _layout(pattern)) not in self._measures:
-            self._measures[layout] = self._metric.bind(layout, *self._settings)
-            features.fit(self._measures[layout], self._all_of(layout))
-        query = Query(self._measures[layout], pattern.read_whole(), result_type(pattern, series))
-        kind = layout, query.rows.tobytes(), query.dtype, series.length.bit_length()
+        layout = _layout(pattern)
+        query = Query(self._measure(layout), pattern.read_whole(), result_type(pattern, series))
+        query = self._stretch.applied(query, series.length, self._measure)
+        sizes = series.length.bit_length(), query.lengths[-1]
+        kind = layout, query.rows.tobytes(), query.dtype, sizes
         if kind not in self._probes:
             self._probes[kind] = query.probe((1 << series.length.bit_length()) - 1)
         if not keeps_exclusion:  # a query that was resampled has another length
@@ -117,6 +131,7 @@ def search_across(
     k: int | None = None,
     max_distance: float | Literal["auto"] | None = None,
     exclusion: int | None = None,
+    stretch: tuple[float, float] | None = None,
     normalize: bool = False,
     clock: bool = True,
     workers: int | None = None,
@@ -151,7 +166,8 @@ def search_across(
     pattern.refuse_transposed()
     whole = Query(row.bind(_layout(pattern), normalize, params), pattern.read_whole(), np.float64)
     given = Rule.checked(k, max_distance, exclusion, whole.length, whole.measure.least)
-    opener = _Sources(pattern, sources, row, checks.flag("clock", clock), (normalize, params))
+    clock, factors = checks.flag("clock", clock), Stretch.checked(stretch, row)
+    opener = _Sources(pattern, sources, row, clock, (normalize, params), factors)
     backgrounds: list[Background] = []
 
     def run(wanted: dict[int, Rule]) -> dict[int, Matches]:

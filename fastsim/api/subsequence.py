@@ -1,5 +1,6 @@
 """A query in a long series."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from ..data.cases import unwrap_cases
 from ..data.numbers import result_type
 from ..data.pairing import fitted_queries
 from ..data.series import Series
-from ..measures.base import BoundMeasure, Layout
+from ..measures.base import Layout
 from ..measures.table import Metric, MetricLike, find_metric, require_fitted
 from ..runtime.pool import Pool
 from ..traverse import features, scan
@@ -21,6 +22,7 @@ from ..traverse.query import Query, Rule, best_picks
 from ..traverse.stream import Stream
 from .auto import cut_at_gaps
 from .results import Match, Matches
+from .stretching import Stretch
 
 
 def _prepare(
@@ -30,28 +32,29 @@ def _prepare(
     normalize: bool,
     clock: bool,
     params: dict[str, Any],
+    stretch: Any = None,
 ) -> tuple[list[Query], Series]:
+    factors = Stretch.checked(stretch, metric)
     patterns = [
         Series(data, name, allow_complex=metric.takes_complex) for name, data in queries.items()
     ]
     source = Series(series, "series", allow_complex=metric.takes_complex)
     patterns = fitted_queries(patterns, source, checks.flag("clock", clock))
-    measures: dict[int, BoundMeasure] = {}
+    bind = functools.cache(lambda layout: metric.bind(layout, normalize, params))
     prepared = []
     for pattern in patterns:
-        source.refuse_transposed(suspect=pattern.length > source.length)
-        if pattern.length > source.length:
+        shortest = factors.shortest(pattern.length)
+        source.refuse_transposed(suspect=shortest > source.length)
+        if shortest > source.length:
+            stretched = f", or {shortest} at its least stretch" * (shortest != pattern.length)
             raise ValueError(
-                f"{pattern.name} ({pattern.length} samples) is longer than series "
+                f"{pattern.name} ({pattern.length} samples{stretched}) is longer than series "
                 f"({source.length}). The query comes first, then the series."
             )
-        if pattern.length not in measures:
-            source.heed_clock(clock, pattern.length)
-            layout = Layout(pattern.channels, pattern.length, pattern.parts)
-            measures[pattern.length] = metric.bind(layout, normalize, params)
-        prepared.append(
-            Query(measures[pattern.length], pattern.read_whole(), result_type(pattern, source))
-        )
+        source.heed_clock(clock, shortest)
+        measure = bind(Layout(pattern.channels, pattern.length, pattern.parts))
+        query = Query(measure, pattern.read_whole(), result_type(pattern, source))
+        prepared.append(factors.applied(query, source.length, bind))
     return prepared, source
 
 
@@ -132,9 +135,10 @@ def _search(
     clock: bool,
     pool: Pool,
     params: dict[str, Any],
+    stretch: Any = None,
 ) -> list[Matches]:
     row = find_metric(metric)
-    patterns, source = _prepare(queries, series, row, normalize, clock, params)
+    patterns, source = _prepare(queries, series, row, normalize, clock, params, stretch)
     rules = [Rule.checked(*choice, each.length, each.measure.least) for each in patterns]
     for pattern in patterns:
         features.fit(pattern.measure, source)
@@ -146,7 +150,7 @@ def _search(
         results = {}
         for at, (pattern, rule), picks in zip(wanted, jobs, found, strict=True):
             start, distance = pattern.matches(rule, picks)
-            stop, time = start + pattern.length, source.times(start)
+            stop, time = scan.stops(probes[at], source, start), source.times(start)
             limit = None if choice[1] is None else rule.max_distance
             results[at] = Matches(start, stop, distance, row.name, normalize, time, limit)
         return results
@@ -165,6 +169,7 @@ def search(
     k: int | None = None,
     max_distance: float | Literal["auto"] | None = None,
     exclusion: int | None = None,
+    stretch: tuple[float, float] | None = None,
     normalize: bool = False,
     clock: bool = True,
     workers: int | None = None,
@@ -186,6 +191,10 @@ def search(
     exclusion
         The least number of samples between two matches' starts. The default is half the query's
         length, rounded up. With the whole length, no matches overlap.
+    stretch
+        The least and the greatest length of a match, as factors on the query's, such as
+        `(0.7, 1.3)`. Distances are scaled to the query's own length, and `stop` is the true end.
+        It needs euclidean, correlation or dtw.
 
     Returns
     -------
@@ -199,7 +208,8 @@ def search(
     [2]
     """
     choice, pool = (k, max_distance, exclusion), Pool(workers, progress)
-    return _search({"query": query}, series, metric, choice, normalize, clock, pool, params)[0]
+    named = {"query": query}
+    return _search(named, series, metric, choice, normalize, clock, pool, params, stretch)[0]
 
 
 def search_many(

@@ -50,6 +50,7 @@ _OPTIONS = {
     "max_seconds",
     "method",
     "rate",
+    "stretch",
     "workers",
 }
 

@@ -109,6 +109,10 @@ def search(
         int | None,
         Option(metavar="N", help="The least samples between matches. Default: half the query."),
     ] = None,
+    stretch: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="LEAST MOST", help="A match's length over the query's, such as 0.7 1.3."),
+    ] = None,
     clock: options.Clock = True,
     *,
     files: Files,
@@ -139,6 +143,7 @@ def search(
         "k": k,
         "max_distance": limit,
         "exclusion": exclusion,
+        "stretch": stretch,
         "normalize": normalize,
         "clock": clock,
         "workers": workers,

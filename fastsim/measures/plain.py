@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from .. import checks
 from .base import BoundMeasure, Layout
-from .own import OwnMeasure
+from .own import Measure, OwnMeasure
 
 
 @numba.njit
-def dissim(x: NDArray, y: NDArray) -> float:
+def _dissim(x: NDArray, y: NDArray) -> float:
     """The integral of the distance between the linear interpolants, each spread over [0, 1]."""
     u, v = np.atleast_2d(x), np.atleast_2d(y)
     last_u, last_v = u.shape[1] - 1, v.shape[1] - 1
@@ -64,9 +64,17 @@ def _tquest(x: NDArray, y: NDArray, threshold: float) -> float:
     return _mean_to_nearest(u, v) + _mean_to_nearest(v, u)
 
 
+class Dissim(Measure):
+    compare, symmetric = staticmethod(_dissim), True
+
+
+class _Tquest(Measure):
+    compare, symmetric = staticmethod(_tquest), True
+
+
 def tquest(layout: Layout, normalize: bool, threshold: float = 0) -> BoundMeasure:
     """How far each series' runs above the `threshold` lie from the nearest of the other's."""
     params = {"threshold": checks.number("threshold", threshold)}
     if layout.channels > 1:
         raise ValueError(f"tquest takes one channel, not {layout.channels}. Pick one of them.")
-    return OwnMeasure(_tquest, layout, normalize, params)
+    return OwnMeasure(_Tquest(), layout, normalize, params)

@@ -167,7 +167,8 @@ def overlay(
         return standardized(rows[row]) if matches.normalized else rows[row]
 
     def draw(values: NDArray, **style: Any) -> Line2D:
-        return draw_series(ax, Series(values, "window"), step, **style)[0]
+        pace = (pattern.length - 1) / (len(values) - 1) if len(values) > 1 else 1  # if stretched
+        return draw_series(ax, Series(values, "window"), step * pace, **style)[0]
 
     entries: list[tuple[Any, str]] = [
         (draw(scaled(pattern.read_whole()), color="black", zorder=3), "Query")

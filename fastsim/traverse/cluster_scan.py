@@ -110,7 +110,8 @@ class _Recorder(Selector):
 def _span_candidates(
     jobs: Sequence[tuple[Query, Rule]], start: int, stop: int, held: Series
 ) -> list[Candidates]:
-    part = held.excerpt(start, min(stop + max(query.length for query, _ in jobs) - 1, held.length))
+    longest = max(query.lengths[-1] for query, _ in jobs)
+    part = held.excerpt(start, min(stop + longest - 1, held.length))
     probes = [query.probe(part.length) for query, _ in jobs]
     # Picks here may fall to windows of the next span. But of 2k picks, every other one lies two
     # exclusions from the last, so k true picks are at least as good as the worst of them.
@@ -126,9 +127,8 @@ def _span_candidates(
 def select(
     jobs: Sequence[tuple[Query, Rule]], selectors: Sequence[Selector], series: Series
 ) -> None:
-    tasks = _tasks(
-        functools.partial(_span_candidates, jobs), series, [query.length for query, _ in jobs]
-    )
+    lengths = [length for query, _ in jobs for length in query.lengths]
+    tasks = _tasks(functools.partial(_span_candidates, jobs), series, lengths)
     for found in cluster.compute([each for each, _ in tasks]):
         for selector, candidates in zip(selectors, found, strict=True):
             selector.feed(candidates, -math.inf)

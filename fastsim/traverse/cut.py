@@ -32,7 +32,7 @@ class Background(NamedTuple):
 
 
 def draw_background(probe: Probe, series: Series) -> Background:
-    length, windows = probe.length, series.length - probe.length + 1
+    length, windows = probe.longest, series.length - probe.longest + 1
     count = min(_DRAWS, windows, _DRAWS_A_LENGTH * series.length // length)
     # Even steps could keep in time with a periodic series.
     offsets = np.random.default_rng(0).random(count)

@@ -43,6 +43,8 @@ class Probe:
 
     def __init__(self, job: Scan) -> None:
         self.job, self.measure, self.length = job, job.measure, job.query.shape[1]
+        self.longest = self.length
+        """Of its windows, of which `length` is the shortest."""
         self.tolerance = tolerance(job.single)
         self.features = job.measure.features(job.query[None].copy())
         self.size_tiles(job.costs.window, least=1)
@@ -65,6 +67,10 @@ class Probe:
         """The keys of some windows' features, to the last bit as the measure gives them."""
         index = np.arange(len(features))
         return self.measure.compare(self.features, 0 * index, features, index)
+
+    def keys_in(self, tile: Tile, starts: NDArray) -> NDArray:
+        """`keys` in a tile, which knows where the samples end and where they have gaps."""
+        return self.keys(tile.rows, starts)
 
     def keys(self, rows: NDArray, starts: NDArray) -> NDArray:
         """The keys of the windows at `starts`, by the definition."""

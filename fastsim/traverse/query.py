@@ -16,6 +16,7 @@ from ..runtime.pool import Pool
 from . import scan
 from .probe import Probe
 from .selection import Candidates, Selector
+from .stretch import StretchedProbe
 
 
 def usual_exclusion(length: int) -> int:
@@ -61,13 +62,23 @@ class Query(NamedTuple):
     rows: NDArray
     dtype: type
     """Of the distances that it reports."""
+    variants: tuple[tuple[Any, float], ...] = ()
+    """If it may stretch: the `Query` at each length, shortest first, with the gain of its keys."""
 
     @property
     def length(self) -> int:
         return self.rows.shape[1]
 
+    @property
+    def lengths(self) -> list[int]:
+        """Those that a match may have."""
+        return [variant.length for variant, _ in self.variants] or [self.length]
+
     def probe(self, samples: int) -> Probe:
         """The query, prepared for a series of so many samples."""
+        if self.variants:
+            probes = [variant.probe(samples) for variant, _ in self.variants]
+            return StretchedProbe(probes, [gain for _, gain in self.variants], self.length)
         return plan.probe(
             self.measure, self.rows, max(samples - self.length + 1, 1), self.dtype is np.float32
         )

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,26 +17,56 @@ from . import brackets, windows
 from .brackets import HIGH, LOW
 from .probe import Probe
 from .selection import NO_CANDIDATES, Candidates, Selector
+from .stretch import StretchedProbe
 from .tiles import Tile
 
 _MANY_QUERIES = 32
 _WORTH_A_TILE = 1 << 19  # sample comparisons
 
 
-def reread_keys(probe: Probe, series: Series, starts: NDArray) -> NDArray:
-    """The keys, by the definition, of windows whose tiles are gone."""
-    keys = np.empty(len(starts))
+def _reread(probe: Probe, starts: NDArray, read: Callable) -> NDArray:
+    """A value for each of the rising `starts`, from `read(start, stop, starts in that span)`."""
+    values = np.empty(len(starts))
     first = 0
     while first < len(starts):
         origin = int(starts[first])
         last = int(starts.searchsorted(origin + probe.tile_length))
-        rows = series.read(origin, int(starts[last - 1]) + probe.length)
-        keys[first:last] = probe.keys(rows, starts[first:last] - origin)
+        values[first:last] = read(origin, int(starts[last - 1]) + 1, starts[first:last] - origin)
         first = last
-    return keys
+    return values
+
+
+def _reread_tiles(probe: Probe, series: Series, starts: NDArray, compute: Callable) -> NDArray:
+    def read(start: int, stop: int, within: NDArray) -> NDArray:
+        with Scratch.borrow() as scratch:
+            return compute(Tile.read(series, start, stop, probe.longest - 1, scratch), within)
+
+    return _reread(probe, starts, read)
+
+
+def reread_keys(probe: Probe, series: Series, starts: NDArray) -> NDArray:
+    """The keys, by the definition, of windows whose tiles are gone."""
+    if isinstance(probe, StretchedProbe):
+        return _reread_tiles(probe, series, starts, probe.keys_in)
+
+    def read(start: int, stop: int, within: NDArray) -> NDArray:
+        return probe.keys(series.read(start, stop + probe.length - 1), within)
+
+    return _reread(probe, starts, read)
+
+
+def stops(probe: Probe, series: Series, starts: NDArray) -> NDArray:
+    """Where the matches at `starts` end."""
+    if not isinstance(probe, StretchedProbe):
+        return starts + probe.length
+    order, lengths = starts.argsort(), np.empty_like(starts)
+    lengths[order] = _reread_tiles(probe, series, starts[order], probe.lengths_in)
+    return starts + lengths
 
 
 def _bounds(probe: Probe, tile: Tile, limit: float) -> NDArray:
+    if isinstance(probe, StretchedProbe):
+        return probe.least_bounds(_bounds, tile, limit)
     bounds = tile.array("bounds", 2, tile.span)
     blocked = tile.blocked(probe.length)
     if blocked is None and windows.is_flat(tile.rows):
@@ -90,7 +120,7 @@ def tile_candidates(
     candidates = selector.thinned(
         Candidates(starts[:found], bounds[LOW, :found], bounds[HIGH, :found])
     )
-    candidates.refine(candidates.high >= limit, functools.partial(probe.keys, tile.rows))
+    candidates.refine(candidates.high >= limit, functools.partial(probe.keys_in, tile))
     candidates = candidates.take(candidates.low < limit)
     np.add(candidates.start, start, out=candidates.start)
     return candidates
@@ -120,10 +150,10 @@ def select(
     """
     # Probes of one length come together, and so share the tile's statistics and transforms.
     jobs = sorted(zip(probes, selectors, strict=True), key=lambda job: job[0].length)
-    longest = jobs[-1][0]
+    widest = jobs[-1][0]
 
     def task(start: int, stop: int, scratch: Scratch) -> list[tuple[Candidates, float]]:
-        tile = Tile.read(series, start, stop, longest.length - 1, scratch)
+        tile = Tile.read(series, start, stop, widest.longest - 1, scratch)
         found, first = [], start + (origin or 0)
         frontier = math.inf if origin is None and stop == total else first + stop - start
         for probe, selector in jobs:
@@ -138,10 +168,10 @@ def select(
             selector.feed(candidates, frontier)
 
     # Small first tiles find a limit early, so that few windows are computed with none.
-    first_step = longest.first_tile if any(selector.k for selector in selectors) else None
+    first_step = widest.first_tile if any(selector.k for selector in selectors) else None
     if len(jobs) > _MANY_QUERIES:  # each may have a tile's worth of candidates waiting
-        first_step = max((first_step or longest.tile_length) * _MANY_QUERIES // len(jobs), 1024)
+        first_step = max((first_step or widest.tile_length) * _MANY_QUERIES // len(jobs), 1024)
     total = total or series.length - jobs[0][0].length + 1
-    if total * len(jobs) <= longest.tile_length:  # quicker than to wake a thread
+    if total * len(jobs) <= widest.tile_length:  # quicker than to wake a thread
         pool = Pool(1, pool.progress)
-    pool.run(task, spans(total, longest.tile_length, first_step), collect)
+    pool.run(task, spans(total, widest.tile_length, first_step), collect)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..data.series import Series
 from ..runtime.pool import SERIAL, Pool, spans
 from ..runtime.scratch import Scratch
-from . import cut
+from . import cut, scan
 from .probe import Probe
 from .query import Query, Rule, best_picks
 
@@ -94,7 +94,7 @@ class Sweep:
         start, distance = query.matches(rule, picks._replace(low=picks.low.copy()))
         found = None
         if count := len(start):
-            source, stop = np.full(count, at), start + query.length
+            source, stop = np.full(count, at), scan.stops(probe, series, start)
             found = Found(source, start, stop, picks.low[:count], distance, series.times(start))
         return found, cut.draw_background(probe, series) if self._draws else None
 

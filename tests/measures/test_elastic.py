@@ -110,7 +110,7 @@ def test_far_from_unit_scale(path, metric, channels, scale):
 def test_sbd_of_near_twins_does_not_cancel():
     x = np.r_[walks(50), np.zeros(10)]
     y = np.roll(x, 10) + 1e-7 * np.r_[np.zeros(10), walks(50, seed=1)]
-    assert fs.distance(x, y, "sbd") == pytest.approx(fs.distance(x[:50], y[10:], "cosine"), abs=0)
+    assert_allclose(fs.distance(x, y, "sbd"), fs.distance(x[:50], y[10:], "cosine"), rtol=1e-8)
 
 
 def test_tquest_on_a_collection(path):

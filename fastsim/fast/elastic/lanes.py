@@ -49,10 +49,8 @@ def block_kernel(rule: Rule) -> Kernel:
             for i in range(len(queries)):
                 n, cost = unpadded_length(queries[i]), zero
                 for row in range(queries.shape[1] if by_channel else 1):
-                    x, y = (
-                        (queries[i][row:], 0, 1, 0.0),
-                        (panels[panel][row:], 0, PANEL_LANES, zero),
-                    )
+                    x = queries[i][row:], 0, 1, 0.0
+                    y = panels[panel][row:], 0, PANEL_LANES, zero
                     pair = x, y, m, band(n, m, radius), params
                     cost += by_rows(border, cell, pair, 0, n, costs, None)
                 if squares:

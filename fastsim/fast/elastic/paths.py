@@ -34,8 +34,8 @@ def _rounding(measure: Elastic) -> float:
     """The relative error of a distance, from exact samples.
 
     A minimum is exact, so a cost is a sum along one path: under 2·length steps of a term for each
-    row, or for an edit up to three. No term is negative, so each addition is off by at most ε of the whole. The 64 covers the
-    rounding of a term itself, and of the finish.
+    row, or for an edit up to three. No term is negative, so each addition is off by at most ε of
+    the whole. The 64 covers the rounding of a term itself, and of the finish.
     """
     return (6 * measure.layout.size + 64) * EPSILON
 
