@@ -24,6 +24,7 @@ nav:
   - aligned.md
   - collections.md
   - dtw.md
+  - elastic.md
   - matrix-profile.md
   - large-data.md
   - command-line.md

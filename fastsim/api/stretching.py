@@ -17,7 +17,7 @@ _GROWTH = {"euclidean": 0.5, "correlation": 0.0, "dtw": 0.5}
 """The power of the length with which a metric's keys grow."""
 
 
-def _resampled(rows: NDArray, length: int) -> NDArray:
+def resampled(rows: NDArray, length: int) -> NDArray:
     times = np.linspace(0, rows.shape[1] - 1, length)
     return np.array([np.interp(times, np.arange(len(row)), row) for row in rows])
 
@@ -47,7 +47,7 @@ class Stretch(NamedTuple):
         # One sample has no shape, and would match everywhere. No series is as long as the cap.
         return max(round(min(self.least * length, 2.0**62)), min(length, 2))
 
-    def _lengths(self, own: int, room: int) -> list[int]:
+    def lengths(self, own: int, room: int) -> list[int]:
         """Outwards from the query's `own`, in steps of at most 2% or else of one sample."""
         shortest = self.shortest(own)
         longest = max(round(min(self.most * own, room)), shortest)
@@ -60,11 +60,11 @@ class Stretch(NamedTuple):
 
     def applied(self, query: Query, room: int, bind: Callable[[Layout], BoundMeasure]) -> Query:
         """The query with its variants, for a series of `room` samples that holds the shortest."""
-        lengths, variants = self._lengths(query.length, room), []
+        lengths, variants = self.lengths(query.length, room), []
         if lengths == [query.length]:
             return query
         for length in lengths:
             measure = bind(query.measure.layout._replace(length=length))
-            variant = Query(measure, _resampled(query.rows, length), query.dtype)
+            variant = Query(measure, resampled(query.rows, length), query.dtype)
             variants.append((variant, (query.length / length) ** self.growth))
         return query._replace(variants=tuple(variants))

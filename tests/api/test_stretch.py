@@ -51,7 +51,7 @@ def test_against_a_profile_for_each_length(path, metric, normalize, seed):
 @pytest.mark.parametrize("own", [1, 2, 49, 256, 10_000])
 @pytest.mark.parametrize("factors", [(0.7, 1.3), (1.5, 2), (0.1, 0.2), (1, 1)])
 def test_the_lengths_span_the_range_in_small_steps(own, factors):
-    lengths = np.array(Stretch(*factors, 0)._lengths(own, 10**9))
+    lengths = np.array(Stretch(*factors, 0).lengths(own, 10**9))
     assert lengths[[0, -1]].tolist() == [max(round(own * f), min(own, 2)) for f in factors]
     assert (np.diff(lengths) <= np.maximum(0.02 * lengths[:-1], 1)).all()
     assert own in lengths or not lengths[0] <= own <= lengths[-1]
