@@ -34,25 +34,29 @@ class StretchedProbe(Probe):
 
     def __init__(self, probes: Sequence[Probe], gains: Sequence[float], own_length: int) -> None:
         super().__init__(probes[0].job)
-        self._parts, self.longest = list(zip(probes, gains, strict=True)), probes[-1].length
-        self.tile_length = probes[-1].tile_length
-        self.first_tile = max(probes[-1].first_tile // len(probes), 8 * self.longest)
+        self._parts, self.overlap = list(zip(probes, gains, strict=True)), probes[-1].overlap
+        self.tile_length = self.sifted_length = probes[-1].sifted_length
+        self.first_tile = max(probes[-1].first_tile // len(probes), 8 * self.overlap)
         lengths = np.array([probe.length for probe in probes])
         self._preference = abs(lengths - own_length).argsort(kind="stable")
         self._preferred_lengths = lengths[self._preference]
 
     def least_bounds(
-        self, bounds_of: Callable[[Probe, Tile, float], NDArray], tile: Tile, limit: float
+        self, sifted: Callable, bracketed: Callable, tile: Tile, limit: float
     ) -> NDArray:
-        """A bracket on the least key at each start, from the `bounds_of` each length."""
+        """A bracket on the least key at each start, from the scan's two ways to bound a length."""
         best = tile.array("stretched", 2, tile.span)
         best[...] = np.inf
         for probe, gain in self._parts:
             checkpoint()
             own_limit = math.nextafter(limit / gain * (1 + 2 * EPSILON), math.inf)
-            bounds = bounds_of(probe, tile, own_limit)
-            bounds[LOW, max(tile.filled - probe.length + 1, 0) :] = np.inf
-            _lower_to(bounds, own_limit, gain, best)
+            count = min(tile.filled - probe.length + 1, tile.span)
+            if (few := sifted(probe, tile, 0, count, own_limit)) is None:
+                bounds = bracketed(probe, tile, own_limit)
+                bounds[LOW, count:] = np.inf
+                _lower_to(bounds, own_limit, gain, best)
+            elif len(few.start):
+                best[:, few.start] = np.minimum(best[:, few.start], gain * np.array(few[1:]))
         return best
 
     def keys(self, rows: NDArray, starts: NDArray) -> NDArray:
