@@ -19,6 +19,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ..runtime.compiler import Kernel, inline, kernel
+from ..runtime.scratch import aligned_empty
 from ..simd.lanes import Value, call_llvm, elementwise, fill, prefix_sums, sixteen_zeros
 from ..simd.scaling import is_sound, pair_gain
 
@@ -34,7 +35,8 @@ Setting = tuple[Radius, Params]
 
 DIAGONAL, UP, LEFT = range(3)
 _RUN = 16  # cells of an anti-diagonal in one set of lanes
-_NARROW = 8  # in a band of fewer cells, one pair is done sooner by rows
+_STRIP, _STEPS_A_STRIP = 32 * _RUN, 32
+_NARROW = 12  # in a band of fewer cells, one pair is done sooner by rows
 
 
 class Rule(NamedTuple):
@@ -169,34 +171,52 @@ def by_rows(
 
 
 @inline
+def _diagonal_ends(step: int, n: int, m: int, before: int, after: int) -> tuple[int, int]:
+    """The rows of the band's cells with i + j = step − 1."""
+    return max(0, step - m, (step - after) >> 1), min(n, step, (step + before + 1) >> 1)
+
+
+@inline
 def _by_diagonals(
     border: Kernel, cell: Kernel, pair: tuple, n: int, first: int, last: int, work: NDArray
 ) -> float:
     """`by_rows` for the n + m anti-diagonals, where `y` lies backwards in memory.
 
-    `work` holds the latest three, with row i at i + 1. Lanes may run past a diagonal's end.
+    `work` holds the latest three, with row i at i + 1. Lanes may run past a diagonal's ends.
+
+    Long diagonals are cut into strips, each of which takes several steps while it is in the cache.
+    A strip moves back at each step, so it never overwrites a cell that the next strip needs.
     """
     x, y, m, (before, after), params = pair
     zero = sixteen_zeros(work)
     ramp = prefix_sums(zero + 1.0) - 1.0
     xs, ys, costs = (x[0], x[1], x[2], ramp), (y[0], y[1], y[2], zero - ramp), (work, 0, 1, zero)
-    older, old, new = (first + 2) % 3, first % 3, (first + 1) % 3
+    grain, strip, depth = 1, n + _RUN * (n + m + 1), last
+    if min(n, m, (before + after) // 2) > 2 * _STRIP:
+        grain, strip, depth = _RUN, _STRIP, _STEPS_A_STRIP
     if first == 0:
-        work[old, 0] = 0.0
-    for step in range(first, last):  # the cells with i + j = step − 1
-        low = max(0, step - m, (step - after) >> 1)
-        high = min(n, step, (step + before + 1) >> 1)
-        for i in range(low, high, _RUN):
-            diagonal, up, left = (
-                sample(costs, older, i),
-                sample(costs, old, i),
-                sample(costs, old, i + 1),
-            )
-            put(costs, new, i + 1, cell(diagonal, up, left, xs, i, ys, step - 1 - i, params))
-        work[new, low] = border(work[old, 0], y, step, params) if step < after else np.inf
-        work[new, high + 1] = border(work[old, step], x, step, params) if step < before else np.inf
-        older, old, new = old, new, older
-    return work[old, n]
+        work[0, 0] = 0.0
+    for top in range(first, last, depth):
+        bottom = min(top + depth, last)
+        begin = _diagonal_ends(top, n, m, before, after)[0] & -grain
+        end = _diagonal_ends(bottom, n, m, before, after)[1] + _RUN * (bottom - top)
+        for edge in range(begin, end, strip):
+            older, old, new = (top + 2) % 3, top % 3, (top + 1) % 3
+            for step in range(top, bottom):
+                low, high = _diagonal_ends(step, n, m, before, after)
+                start = edge - _RUN * (step - top)
+                for i in range(max(low & -grain, start), min(high, start + strip), _RUN):
+                    diagonal, up = sample(costs, older, i), sample(costs, old, i)
+                    left, j = sample(costs, old, i + 1), step - 1 - i
+                    put(costs, new, i + 1, cell(diagonal, up, left, xs, i, ys, j, params))
+                if start <= low < start + strip:
+                    edged = border(work[old, 0], y, step, params) if step < after else np.inf
+                    work[new, low] = edged
+                if start <= high < start + strip:
+                    edged = border(work[old, step], x, step, params) if step < before else np.inf
+                    work[new, high + 1] = edged
+                older, old, new = old, new, older
+    return work[last % 3, n]
 
 
 @functools.cache
@@ -247,5 +267,7 @@ def pair_kernel(rule: Rule) -> Kernel:
 
 def pair_work(rows: int, length: int) -> tuple[NDArray, NDArray]:
     """Room for `pair_kernel`: y backwards and x in one array, and three diagonals."""
-    room = length + _RUN + 2
-    return np.zeros((rows, 2 * room)), np.zeros((3, room))
+    room = (length // _RUN + 3) * _RUN
+    copies, costs = aligned_empty((rows, 2 * room), float), aligned_empty((3, room), float)
+    copies[:] = costs[:] = 0.0
+    return copies, costs

@@ -36,7 +36,7 @@ class StretchedProbe(Probe):
         super().__init__(probes[0].job)
         self._parts, self.overlap = list(zip(probes, gains, strict=True)), probes[-1].overlap
         self.tile_length = self.sifted_length = probes[-1].sifted_length
-        self.first_tile = max(probes[-1].first_tile // len(probes), 8 * self.overlap)
+        self.first_tile = max(probes[-1].first_tile // 2, 8 * self.overlap)
         lengths = np.array([probe.length for probe in probes])
         self._preference = abs(lengths - own_length).argsort(kind="stable")
         self._preferred_lengths = lengths[self._preference]

@@ -96,6 +96,20 @@ def test_lanes_and_pruning_change_no_bit_and_no_tie(force, metric, channels, nor
         assert_array_equal(found.distance, direct[found.start])
 
 
+@pytest.mark.parametrize("metric", ["dtw", "erp", "edr", "twe"])
+@pytest.mark.parametrize(
+    ("n", "m", "radius"), [(1500, 1500, None), (1101, 2300, 600), (2500, 1300, 900)]
+)
+@pytest.mark.parametrize("cells", [1 << 28, 100_000])
+def test_a_long_pair_in_strips_equals_the_rows(force, monkeypatch, metric, n, m, radius, cells):
+    x, y = walks(n), walks(m, seed=1)
+    x[:700] = y[-700:] = -0.4  # so that the cheapest path may run along a border
+    how = {"metric": metric, "radius": radius, **PARAMS[metric]}
+    monkeypatch.setattr(elastic, "_CELLS_A_CALL", cells)
+    force(fast=True, many=True)
+    assert fs.distance(x, y, **how) == fs.distance(y, x, **how) == fs.pairwise([x], [y], **how)
+
+
 @pytest.mark.parametrize("metric", ["lcss", "edr", "erp", "msm", "twe", "adtw", "sbd", "dissim"])
 @with_channels
 @pytest.mark.parametrize("scale", [2.0**-500, 2.0**500])
