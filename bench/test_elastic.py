@@ -19,7 +19,7 @@ def parameters(metric):
 
 
 def rivals(metric, job):
-    """`job(peer)` for each that has the measure. aeon, by far the slowest at the others, has sbd."""
+    """`job(peer)` for each that has the measure. aeon is slow, and races only at sbd."""
     peers = [peer for peer, known in PARAMETERS.items() if metric in known and elastic_peers.PYTHON]
     return {peer: partial(job, peer) for peer in peers if peer != "aeon" or metric == "sbd"}
 

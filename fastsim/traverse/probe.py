@@ -45,7 +45,7 @@ class Probe:
     def __init__(self, job: Scan) -> None:
         self.job, self.measure, self.length = job, job.measure, job.query.shape[1]
         self.overlap = self.length - 1
-        """The most samples of a window after its first. If it may stretch, `length` is the least."""
+        """The most samples of a window after its first. With a stretch, `length` is the least."""
         self.tolerance = tolerance(job.single)
         self.features = job.measure.features(job.query[None].copy())
         self.size_tiles(job.costs.window, least=1)
