@@ -51,3 +51,9 @@ def test_collections(path, length, rows):
     oracles.assert_within(square[:rows, rows:], (low, high))
     found = fs.neighbors(X, Y, "correlation", k=20)
     oracles.assert_within(found.distance, (np.sort(low)[:, :20], np.sort(high)[:, :20]))
+
+
+def test_a_flat_query_finds_every_flat_window_within_a_tiny_limit(path):
+    series = np.repeat([[0.0, 0, 0], [1, -1, 0], [0, 1, 1]], [42, 58, 350], axis=1)
+    found = fs.search(series[:, :8], series, "correlation", max_distance=5e-13, exclusion=1)
+    assert sorted(found.start) == [*range(35), *range(42, 93), *range(100, 443)]

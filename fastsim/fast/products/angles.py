@@ -17,7 +17,7 @@ from ...simd.scaling import is_sound, squares_by_row
 from ...simd.sliding import SCALE
 from ...simd.special import EPSILON
 from ...simd.vectors import Vectors, as_vectors
-from ...traverse.brackets import HIGH
+from ...traverse.brackets import HIGH, LOW
 from ...traverse.grid import ANOTHER_ORDER, Grid, Held, Rows
 from ...traverse.probe import Scan
 from ...traverse.tiles import Tile
@@ -147,6 +147,7 @@ class CorrelationProbe(EuclideanProbe):
         super().bracket(tile, limit, bounds)
         planes, all_vary = window_statistics(tile, self.length)
         if self._flat.any() or not all_vary:
-            # Where a scale is unknown it is 0 too, but then the bracket is open and must stay so.
-            is_flat = (planes[SCALE] == 0) & (bounds[HIGH] < np.inf)
-            _count_flat_rows(bounds[:, None], self._flat, is_flat.T)
+            # An unknown scale is 0 too. So an open bracket keeps its low bound, which still holds.
+            is_open, low = ~(bounds[HIGH] < np.inf), bounds[LOW].copy()
+            _count_flat_rows(bounds[:, None], self._flat, (planes[SCALE] == 0).T)
+            np.copyto(bounds[LOW], low, where=is_open)
