@@ -71,12 +71,16 @@ def test_nearest_on_the_ucr_sets(race, scaled, data, metric):
 
     def agree(ours, theirs=None):
         assert (np.hstack(ours) == want).all()
-        assert theirs is None or np.mean(np.hstack(theirs) == want) > 0.5  # their bands differ
+        assert theirs is None or np.mean(np.hstack(theirs) == want) > 0.8  # it rounds the band
+
+    def by(peer):
+        found = [ask(peer, metric, *each, 0.1, True) for each in sets]
+        return None if peer == "wildboar" else found  # in a band, it gives other values
 
     race(
         f"{metric}: 1-NN on ten UCR sets",
         lambda: [fs.neighbors(*each, metric, radius=0.1).index[:, 0] for each in sets],
-        rivals(metric, lambda peer: [ask(peer, metric, *each, 0.1, True) for each in sets]),
+        rivals(metric, by),
         agree,
         items=sum(len(test) * len(train) for test, train in sets),
         unit="pairs",
