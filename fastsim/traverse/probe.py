@@ -45,6 +45,8 @@ class Probe:
 
     def __init__(self, job: Scan) -> None:
         self.job, self.measure, self.length = job, job.measure, job.query.shape[1]
+        self.overlap = self.length - 1
+        """The most samples of a window after its first. With a stretch, `length` is the least."""
         self.tolerance = tolerance(job.single)
         self.features = job.measure.features(job.query[None].copy())
         self.size_tiles(job.costs.window, least=1)
@@ -71,6 +73,15 @@ class Probe:
         """Bound every window's key, or set LOW to at least `limit` where it is no lower."""
         bounds[LOW], bounds[HIGH] = self.measure.least, np.inf
 
+    def compare(self, features: NDArray) -> NDArray:
+        """The keys of some windows' features, to the last bit as the measure gives them."""
+        index = np.arange(len(features))
+        return self.measure.compare(self.features, 0 * index, features, index)
+
+    def keys_in(self, tile: Tile, starts: NDArray) -> NDArray:
+        """`keys` in a tile, which knows where the samples end and where they have gaps."""
+        return self.keys(tile.rows, starts)
+
     def keys(self, rows: NDArray, starts: NDArray) -> NDArray:
         """The keys of the windows at `starts`, by the definition."""
         distinct, origin = np.empty((2, len(starts)), np.int64)
@@ -87,8 +98,5 @@ class Probe:
                 windows.gather(rows, chosen, batch)
             else:
                 batch = rows[None, :, chosen[0] : chosen[0] + self.length]
-            features, index = self.measure.features(batch[: len(chosen)]), np.arange(len(chosen))
-            keys[first : first + size] = self.measure.compare(
-                self.features, 0 * index, features, index
-            )
+            keys[first : first + size] = self.compare(self.measure.features(batch[: len(chosen)]))
         return keys if count == total else keys[origin]

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from . import brackets, windows
 from .brackets import HIGH, LOW
 from .probe import Probe
 from .selection import NO_CANDIDATES, Candidates, Selector, join
+from .stretch import StretchedProbe
 from .ties import Feeder
 from .tiles import Tile
 
@@ -26,20 +27,49 @@ _FIRST_SIFTED = 2  # the first tiles with a limit are this many times shorter th
 _WORTH_A_TILE = 1 << 19  # sample comparisons
 
 
-def reread_keys(probe: Probe, series: Series, starts: NDArray) -> NDArray:
-    """The keys, by the definition, of windows whose tiles are gone."""
-    keys = np.empty(len(starts))
+def _reread(probe: Probe, starts: NDArray, read: Callable) -> NDArray:
+    """A value for each of the rising `starts`, from `read(start, stop, starts in that span)`."""
+    values = np.empty(len(starts))
     first = 0
     while first < len(starts):
         origin = int(starts[first])
         last = int(starts.searchsorted(origin + probe.tile_length))
-        rows = series.read(origin, int(starts[last - 1]) + probe.length)
-        keys[first:last] = probe.keys(rows, starts[first:last] - origin)
+        values[first:last] = read(origin, int(starts[last - 1]) + 1, starts[first:last] - origin)
         first = last
-    return keys
+    return values
+
+
+def _reread_tiles(probe: Probe, series: Series, starts: NDArray, compute: Callable) -> NDArray:
+    def read(start: int, stop: int, within: NDArray) -> NDArray:
+        with Scratch.borrow() as scratch:
+            return compute(Tile.read(series, start, stop, probe.overlap, scratch), within)
+
+    return _reread(probe, starts, read)
+
+
+def reread_keys(probe: Probe, series: Series, starts: NDArray) -> NDArray:
+    """The keys, by the definition, of windows whose tiles are gone."""
+    if isinstance(probe, StretchedProbe):
+        return _reread_tiles(probe, series, starts, probe.keys_in)
+
+    def read(start: int, stop: int, within: NDArray) -> NDArray:
+        return probe.keys(series.read(start, stop + probe.length - 1), within)
+
+    return _reread(probe, starts, read)
+
+
+def stops(probe: Probe, series: Series, starts: NDArray) -> NDArray:
+    """Where the matches at `starts` end."""
+    if not isinstance(probe, StretchedProbe):
+        return starts + probe.length
+    order, lengths = starts.argsort(), np.empty_like(starts)
+    lengths[order] = _reread_tiles(probe, series, starts[order], probe.lengths_in)
+    return starts + lengths
 
 
 def _bounds(probe: Probe, tile: Tile, limit: float) -> NDArray:
+    if isinstance(probe, StretchedProbe):
+        return probe.least_bounds(_sifted, _bounds, tile, limit)
     bounds = tile.array("bounds", 2, tile.span)
     blocked = tile.blocked(probe.length)
     if blocked is None and windows.is_flat(tile.rows):
@@ -83,7 +113,7 @@ def _settled(
     """Those that are below `limit` for sure, counted from the series' start and not the tile's."""
     if not len(candidates.start):
         return NO_CANDIDATES
-    candidates.refine(candidates.high >= limit, functools.partial(probe.keys, tile.rows))
+    candidates.refine(candidates.high >= limit, functools.partial(probe.keys_in, tile))
     candidates = candidates.take(candidates.low < limit)
     np.add(candidates.start, start, out=candidates.start)
     return candidates
@@ -123,7 +153,7 @@ def _pieces(tile: Tile, count: int, probe: Probe) -> Iterator[tuple[Tile, int, i
         return
     with Scratch.borrow() as scratch:
         for first, last in itertools.pairwise(spans(count, probe.tile_length)):
-            yield tile.part(first, last - first, probe.length - 1, scratch), first, last
+            yield tile.part(first, last - first, probe.overlap, scratch), first, last
 
 
 def fill_profile(probe: Probe, series: Series, out: Any, pool: Pool) -> None:
@@ -155,7 +185,7 @@ def select(
     sifts = longest.sifted_length != longest.tile_length
 
     def task(start: int, stop: int, scratch: Scratch) -> list[tuple[Candidates, float]]:
-        tile = Tile.read(series, start, stop, longest.length - 1, scratch, copy=not sifts)
+        tile = Tile.read(series, start, stop, longest.overlap, scratch, copy=not sifts)
         first = start + (origin or 0)
         frontier = math.inf if origin is None and stop == total else first + stop - start
         found: list[list[Candidates]] = [[] for _ in jobs]
