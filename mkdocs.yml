@@ -24,6 +24,8 @@ nav:
   - aligned.md
   - collections.md
   - dtw.md
+  - elastic.md
+  - motifs.md
   - matrix-profile.md
   - large-data.md
   - command-line.md

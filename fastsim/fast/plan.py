@@ -33,7 +33,7 @@ from ..traverse.probe import Probe, Scan
 from .costs import EIGEN_COST, direct_costs
 from .covariance.grid import EigenvectorGrid
 from .covariance.probe import CovarianceProbe
-from .elastic.paths import ElasticGrid, ElasticProbe, FewHeldGrid, have_one_length
+from .elastic.paths import ElasticGrid, ElasticProbe, FewHeldGrid, KeoghProbe, have_one_length
 from .neighbors.grid import SieveGrid
 from .norms.grid import NormGrid
 from .norms.probe import NormProbe
@@ -84,6 +84,10 @@ _NEAREST_ANGLE = 1e-10
 # Warping in lanes: the most cells, so that Ctrl-C is seen soon; the most values in a series that
 # each worker packs for itself; and the cells for one query from which pruning pays.
 _MOST_CELLS_IN_LANES, _LONGEST_IN_A_PANEL, _WORTH_PRUNING = 1 << 23, 1 << 14, 1 << 16
+# With fewer pairs of windows, the whole matrix profile is done before bounds on it are set up.
+_FEWEST_PAIRS_TO_BOUND = 1 << 25
+# Fewer series than this are warped sooner one by one than in a panel that they leave mostly empty.
+_FEWEST_IN_LANES = max(PANEL_LANES // 8, 2)
 
 _log = logging.getLogger("fastsim.plan")
 _ignores_small = _ignores_few = False
@@ -190,10 +194,21 @@ def _fast_probe(job: Scan) -> Probe:
         case Covariance():
             return CovarianceProbe(job, measure, 0)
         case Elastic() if measure.cells <= _MOST_CELLS_IN_LANES:
-            return ElasticProbe(job, measure)
+            kind = KeoghProbe if measure.has_envelope else ElasticProbe
+            return kind(job, measure, _FEWEST_IN_LANES)
         case OwnMeasure(is_compiled=True, normalize=False) if measure.layout.rows == 1:
             return InPlaceProbe(job)
     return Probe(job)
+
+
+def bounds_profile(count: int) -> bool:
+    """Whether motifs and discords among `count` windows are sought without the whole profile."""
+    return _ignores_small or count * count // 2 > _FEWEST_PAIRS_TO_BOUND
+
+
+def means_cost_nothing() -> bool:
+    """Whether a test has forced the motifs' bounds on, however little they save."""
+    return _ignores_few
 
 
 def swapped(
@@ -276,7 +291,7 @@ def _fast_grid(job: Held, others: int, shortlist: bool) -> Grid:
                 prunes = shortlist and (_ignores_small or count * measure.cells > _WORTH_PRUNING)
                 return ElasticGrid(job, measure, prunes)
             if measure.layout.size <= _LONGEST_IN_A_PANEL:
-                return FewHeldGrid(job, measure, max(PANEL_LANES // 8, 2))
+                return FewHeldGrid(job, measure, _FEWEST_IN_LANES)
     return Grid(job)
 
 

@@ -19,23 +19,32 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ..runtime.compiler import Kernel, inline, kernel
-from ..simd.lanes import Value, fill, sixteen_zeros
+from ..runtime.scratch import aligned_empty
+from ..simd.lanes import Value, call_llvm, elementwise, fill, prefix_sums, sixteen_zeros
 from ..simd.scaling import is_sound, pair_gain
 
 Series = tuple[NDArray, int, int, Value]
-"""`(rows, origin, stride, like)`: sample i is at `origin + i·stride`, in the type of `like`."""
+"""`(rows, origin, stride, like)`: sample i is at `origin + i·stride`, in the type of `like`.
+
+Each lane of `like` holds how far its own sample lies from i.
+"""
 Params = tuple[float, ...]
-Setting = tuple[int, float, Params]
-"""The radius in samples, or if that is negative as a fraction, and the rule's parameters."""
+Radius = tuple[int, float]
+"""In samples, or if that is negative as a fraction of the longer length."""
+Setting = tuple[Radius, Params]
 
 DIAGONAL, UP, LEFT = range(3)
 _RUN = 16  # cells of an anti-diagonal in one set of lanes
+_STRIP, _STEPS_A_STRIP = 32 * _RUN, 32
+_NARROW = 12  # in a band of fewer cells, one pair is done sooner by rows
 
 
 class Rule(NamedTuple):
     """An elastic measure, as module-level `inline` functions that take scalars or lanes alike.
 
-    No step may lower the cost, and `finish` must rise with it: early abandoning relies on both.
+    No step may lower the cost, and for equal lengths `finish` must be in proportion to it, or be
+    its root: early abandoning relies on both. A product that is added goes through `multiply_add`.
+    Every order of filling the table then gives the same bits, so ties stay ties.
     """
 
     border: Kernel
@@ -44,8 +53,11 @@ class Rule(NamedTuple):
     """`(diagonal, up, left, x, i, y, j, params)`, where `up` is cell (i − 1, j)."""
     finish: Kernel
     """`(cost, n, m, params)`: the distance, from the last cell and the lengths."""
-    rescales: bool
-    """Whether scaling both series scales the distance alike, so that overflow can be avoided."""
+    squares: bool = False
+    """Whether the cost is the square of the distance, and so may leave float64's range. The first
+    parameter is then in the cost's unit."""
+    by_channel: bool = False
+    """Whether it reads one row, and the rows' costs add up."""
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -78,6 +90,24 @@ def put(typing: Any, series: Any, row: Any, i: Any, value: Any) -> Any:
     return types.none(series, types.intp, types.intp, series[3]), lower
 
 
+@intrinsic
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c, rounded alike in every kernel. The operators fuse wherever the compiler sees fit."""
+    return elementwise(lambda builder, *values: call_llvm(builder, "fmuladd", *values), a, b, c)
+
+
+@inline
+def previous(series: Series, i: int) -> int:
+    """The index before i. Before the first sample, it is one that is safe to read."""
+    return max(i - 1, -series[1])
+
+
+@inline
+def position(series: Series, i: int) -> Value:
+    """The index of the sample in each lane."""
+    return series[3] + i
+
+
 @inline
 def unpadded_length(series: NDArray) -> int:
     """Series of unequal length are padded with NaN."""
@@ -88,13 +118,28 @@ def unpadded_length(series: NDArray) -> int:
 
 
 @inline
-def band(n: int, m: int, setting: Setting) -> tuple[int, int]:
+def in_samples(radius: Radius, n: int, m: int) -> int:
+    samples, fraction = radius
+    # The margin keeps 0.07 of 100 from rounding up to 8.
+    return samples if samples >= 0 else int(np.ceil(fraction * max(n, m) * (1 - 1e-12)))
+
+
+@inline
+def band(n: int, m: int, radius: Radius) -> tuple[int, int]:
     """The radius to each side, widened by the lengths' difference so that the ends can meet."""
-    radius, fraction, _ = setting
-    if radius < 0:
-        # The margin keeps 0.07 of 100 from rounding up to 8.
-        radius = int(np.ceil(fraction * max(n, m) * (1 - 1e-12)))
-    return min(radius + max(n - m, 0), n), min(radius + max(m - n, 0), m)
+    reach = in_samples(radius, n, m)
+    return min(reach + max(n - m, 0), n), min(reach + max(m - n, 0), m)
+
+
+@inline
+def top_border(border: Kernel, pair: tuple, costs: Series) -> None:
+    """Put the row before the first into `costs`."""
+    _, y, m, (_, after), params = pair
+    left, never = fill(costs[3], 0.0), fill(costs[3], np.inf)
+    put(costs, 0, 0, left)
+    for j in range(m):
+        left = fill(never, border(left, y, j, params)) if j < after else never
+        put(costs, 0, j + 1, left)
 
 
 @inline
@@ -107,12 +152,9 @@ def by_rows(
     gets the cheapest of the three neighbours of each cell in the band.
     """
     x, y, m, (before, after), params = pair
-    left, never = fill(costs[3], 0.0), fill(costs[3], np.inf)
+    left = never = fill(costs[3], np.inf)
     if first == 0:
-        put(costs, 0, 0, left)
-        for j in range(m):
-            left = fill(never, border(left, y, j, params)) if j < after else never
-            put(costs, 0, j + 1, left)
+        top_border(border, pair, costs)
     for i in range(first, last):
         low = max(0, i - before)
         diagonal = sample(costs, 0, low)
@@ -129,33 +171,52 @@ def by_rows(
 
 
 @inline
+def _diagonal_ends(step: int, n: int, m: int, before: int, after: int) -> tuple[int, int]:
+    """The rows of the band's cells with i + j = step − 1."""
+    return max(0, step - m, (step - after) >> 1), min(n, step, (step + before + 1) >> 1)
+
+
+@inline
 def _by_diagonals(
     border: Kernel, cell: Kernel, pair: tuple, n: int, first: int, last: int, work: NDArray
 ) -> float:
     """`by_rows` for the n + m anti-diagonals, where `y` lies backwards in memory.
 
-    `work` holds the latest three, with row i at i + 1. Lanes may run past a diagonal's end.
+    `work` holds the latest three, with row i at i + 1. Lanes may run past a diagonal's ends.
+
+    Long diagonals are cut into strips, each of which takes several steps while it is in the cache.
+    A strip moves back at each step, so it never overwrites a cell that the next strip needs.
     """
     x, y, m, (before, after), params = pair
     zero = sixteen_zeros(work)
-    xs, ys, costs = (x[0], x[1], x[2], zero), (y[0], y[1], y[2], zero), (work, 0, 1, zero)
-    older, old, new = (first + 2) % 3, first % 3, (first + 1) % 3
+    ramp = prefix_sums(zero + 1.0) - 1.0
+    xs, ys, costs = (x[0], x[1], x[2], ramp), (y[0], y[1], y[2], zero - ramp), (work, 0, 1, zero)
+    grain, strip, depth = 1, n + _RUN * (n + m + 1), last
+    if min(n, m, (before + after) // 2) > 2 * _STRIP:
+        grain, strip, depth = _RUN, _STRIP, _STEPS_A_STRIP
     if first == 0:
-        work[old, 0] = 0.0
-    for step in range(first, last):  # the cells with i + j = step − 1
-        low = max(0, step - m, (step - after) >> 1)
-        high = min(n, step, (step + before + 1) >> 1)
-        for i in range(low, high, _RUN):
-            diagonal, up, left = (
-                sample(costs, older, i),
-                sample(costs, old, i),
-                sample(costs, old, i + 1),
-            )
-            put(costs, new, i + 1, cell(diagonal, up, left, xs, i, ys, step - 1 - i, params))
-        work[new, low] = border(work[old, 0], y, step, params) if step < after else np.inf
-        work[new, high + 1] = border(work[old, step], x, step, params) if step < before else np.inf
-        older, old, new = old, new, older
-    return work[old, n]
+        work[0, 0] = 0.0
+    for top in range(first, last, depth):
+        bottom = min(top + depth, last)
+        begin = _diagonal_ends(top, n, m, before, after)[0] & -grain
+        end = _diagonal_ends(bottom, n, m, before, after)[1] + _RUN * (bottom - top)
+        for edge in range(begin, end, strip):
+            older, old, new = (top + 2) % 3, top % 3, (top + 1) % 3
+            for step in range(top, bottom):
+                low, high = _diagonal_ends(step, n, m, before, after)
+                start = edge - _RUN * (step - top)
+                for i in range(max(low & -grain, start), min(high, start + strip), _RUN):
+                    diagonal, up = sample(costs, older, i), sample(costs, old, i)
+                    left, j = sample(costs, old, i + 1), step - 1 - i
+                    put(costs, new, i + 1, cell(diagonal, up, left, xs, i, ys, j, params))
+                if start <= low < start + strip:
+                    edged = border(work[old, 0], y, step, params) if step < after else np.inf
+                    work[new, low] = edged
+                if start <= high < start + strip:
+                    edged = border(work[old, step], x, step, params) if step < before else np.inf
+                    work[new, high + 1] = edged
+                older, old, new = old, new, older
+    return work[last % 3, n]
 
 
 @functools.cache
@@ -165,12 +226,12 @@ def pair_kernel(rule: Rule) -> Kernel:
     `progress` holds the pair, its next step, and whether it is being taken again at unit scale
     since its cost left float64's range. The kernel returns whether all are done.
     """
-    border, cell, finish, rescales = rule
+    border, cell, finish, squares, _ = rule
 
     def warp_pairs(
         pairs: tuple, setting: Setting, budget: int, work: tuple, progress: NDArray, out: NDArray
     ) -> bool:
-        (left, i, right, j), (copies, costs) = pairs, work
+        (left, i, right, j), (copies, costs), (radius, given) = pairs, work, setting
         at, first, is_retry = progress[0], progress[1], progress[2]
         middle = copies.shape[1] // 2
         x, y = (copies, middle, 1, 0.0), (copies, middle - 2, -1, 0.0)
@@ -183,15 +244,20 @@ def pair_kernel(rule: Rule) -> Kernel:
                     put(x, row, k, u[row, k] * gain)
                 for k in range(m):
                     put(y, row, k, v[row, k] * gain)
-            before, after = band(n, m, setting)
+            before, after = band(n, m, radius)
             cells = len(u) * (min(before + after, n) + _RUN)  # in a step, at most
-            last = min(first + budget // cells + 1, n + m)
-            pair = x, y, m, (before, after), setting[2]
-            cost = _by_diagonals(border, cell, pair, n, first, last, costs)
-            budget, first = budget - (last - first) * cells, last % (n + m)
-            if last == n + m:
-                out[at] = finish(cost, n, m, setting[2]) / gain
-                is_retry = int(rescales and not is_retry and not is_sound(cost))
+            steps = n if before + after < _NARROW else n + m
+            last = min(first + budget // cells + 1, steps)
+            params = given[0] * gain * gain, given[1], given[2], given[3]
+            pair = x, y, m, (before, after), params
+            if steps == n:
+                cost = by_rows(border, cell, pair, first, last, (costs, 0, 1, 0.0), None)
+            else:
+                cost = _by_diagonals(border, cell, pair, n, first, last, costs)
+            budget, first = budget - (last - first) * cells, last % steps
+            if last == steps:
+                out[at] = finish(cost, n, m, params) / gain
+                is_retry = int(squares and not is_retry and not is_sound(cost))
                 at += 1 - is_retry
         progress[0], progress[1], progress[2] = at, first, is_retry
         return at == len(out)
@@ -200,6 +266,8 @@ def pair_kernel(rule: Rule) -> Kernel:
 
 
 def pair_work(rows: int, length: int) -> tuple[NDArray, NDArray]:
-    """Room for `pair_kernel`: y backwards, a zero and x in one array, and three diagonals."""
-    room = length + _RUN + 2
-    return np.zeros((rows, 2 * room)), np.zeros((3, room))
+    """Room for `pair_kernel`: y backwards and x in one array, and three diagonals."""
+    room = (length // _RUN + 3) * _RUN
+    copies, costs = aligned_empty((rows, 2 * room), float), aligned_empty((3, room), float)
+    copies[:] = costs[:] = 0.0
+    return copies, costs
