@@ -4,6 +4,8 @@ LCSS and Swale are defined by a score that rises, the length L of the longest co
 Their cost here is the n + m − 2L samples that it leaves out, which never falls along a path.
 """
 
+import sys
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -202,12 +204,12 @@ class Msm(Elastic):
 def _twe_cell(
     diagonal: Value, up: Value, left: Value, x: Series, i: int, y: Series, j: int, params: Params
 ) -> Value:
-    (stiffness, deletion), before_i, before_j = params[:2], previous(x, i), previous(y, j)
+    (lag_cost, deletion), before_i, before_j = params[:2], previous(x, i), previous(y, j)
     match = _apart(x, i, y, j)
     # Every path starts with a match, so the zeros before the two series meet only each other.
     if i + j > 0:
         match += _apart(x, before_i, y, before_j)
-    match = multiply_add(absolute(position(x, i) - position(y, j)), 2.0 * stiffness, match)
+    match = multiply_add(absolute(position(x, i) - position(y, j)), lag_cost, match)
     skip = minimum(left + _apart(y, j, y, before_j), up + _apart(x, i, x, before_i))
     return minimum(skip + deletion, diagonal + match)
 
@@ -227,4 +229,5 @@ class Twe(Elastic):
     ) -> None:
         super().__init__(layout, normalize, radius)
         stiffness = checks.number("stiffness", stiffness, 0)
-        self.params = stiffness, stiffness + checks.number("penalty", penalty, 0)
+        lag_cost = min(2.0 * stiffness, sys.float_info.max)  # infinity times no lag would be NaN
+        self.params = lag_cost, stiffness + checks.number("penalty", penalty, 0)

@@ -19,19 +19,20 @@ def _dissim(x: NDArray, y: NDArray) -> float:
     # Time counts in ticks, so that the samples of both series fall on whole ones.
     u_step, v_step = max(last_v, 1), max(last_u, 1)
     i = j = tick = width = 0
-    area = before = 0.0
+    # A quarter of each sample, and each width as a share of the whole, so that no sum overflows.
+    area, before, half_tick = 0.0, 0.0, 0.5 / (u_step * v_step)
     while tick <= u_step * v_step:
         u_share, v_share, apart = (tick - i * u_step) / u_step, (tick - j * v_step) / v_step, 0.0
         for row in range(len(u)):
-            a, b = u[row, min(i, last_u)], v[row, min(j, last_v)]
-            u_rise, v_rise = u[row, min(i + 1, last_u)] - a, v[row, min(j + 1, last_v)] - b
+            a, b = u[row, min(i, last_u)] / 4, v[row, min(j, last_v)] / 4
+            u_rise, v_rise = u[row, min(i + 1, last_u)] / 4 - a, v[row, min(j + 1, last_v)] / 4 - b
             step = (a - b) + (u_share * u_rise - v_share * v_rise)
             apart = math.hypot(apart, step) if row else abs(step)
-        area, before = area + width * (before + apart) / 2, apart
+        area, before = area + width * half_tick * (before + apart), apart
         width = min((i + 1) * u_step, (j + 1) * v_step) - tick
         tick += width
         i, j = i + (tick == (i + 1) * u_step), j + (tick == (j + 1) * v_step)
-    return area / (u_step * v_step)
+    return 4 * area
 
 
 @numba.njit

@@ -109,7 +109,7 @@ _ROWS = (
     Metric("msm", edits.Msm, ("cost", "radius"), takes_unequal=True),
     Metric("twe", edits.Twe, ("stiffness", "penalty", "radius"), takes_unequal=True),
     Metric("sbd", Sbd, ("radius",), takes_unequal=True, triangle=False),
-    Metric("dissim", pair_by_pair(plain.Dissim()), takes_unequal=True),
+    Metric("dissim", pair_by_pair(plain.Dissim()), takes_unequal=True, triangle=False),
     Metric("tquest", plain.tquest, ("threshold",), takes_unequal=True, triangle=False),
 )
 METRICS = {metric.name: metric for metric in _ROWS}

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastsim as fs
-from fastsim.measures import elastic
+from fastsim.measures import elastic, own
 
 PARAMS = {
     "dtw": {},
@@ -119,6 +119,26 @@ def test_far_from_unit_scale(path, metric, channels, scale):
     unit = 1 if metric in ("lcss", "edr", "sbd") else scale
     want = fs.pairwise(X, metric=metric, **params)
     assert_allclose(fs.pairwise(scale * X, metric=metric, **scaled) / unit, want, rtol=1e-12)
+
+
+def test_no_sum_overflows_before_the_distance_does():
+    assert_allclose(fs.distance(np.full(2000, 1e303), np.zeros(1500), "dissim"), 1e303)
+    assert fs.distance([1e308, -1e308], [1e308, 0, -1e308], "dissim") == 0
+    assert fs.distance([1, 2], [1, 4], "twe", stiffness=1e308) == 2
+
+
+@pytest.mark.parametrize("metric", ["dissim", "tquest"])
+def test_a_plain_definition_fills_only_half_of_a_matrix(monkeypatch, metric):
+    pairs, compare = [], own.OwnMeasure.compare
+
+    def counted(self, left, i, right, j):
+        if i is not j:  # not the trial that times it
+            pairs.append(len(i))
+        return compare(self, left, i, right, j)
+
+    monkeypatch.setattr(own.OwnMeasure, "compare", counted)
+    fs.pairwise(walks(1000, 8), metric=metric)
+    assert 0.49 < sum(pairs) / 1000**2 < 0.7
 
 
 def test_sbd_of_near_twins_does_not_cancel():
