@@ -55,13 +55,14 @@ class Survey:
 
     def __init__(self, distance: NDArray, background: Background, least: float) -> None:
         self._picks = distance[np.isfinite(distance)].astype(np.float64)
-        order = background.distance.argsort()
+        # Windows that a measure puts at infinity tell no more of the background than gaps do.
+        order = background.distance.argsort()[: np.count_nonzero(background.distance < np.inf)]
         self._drawn = background.distance[order]
         self._windows = np.append(0, background.weight[order].cumsum())
         self._least = least if math.isfinite(least) else self._picks[:1].sum()
         if len(order):
             self._typical = self._drawn[self._windows[1:].searchsorted(self._windows[-1] / 2)]
-        else:  # nearly every window has a gap
+        else:  # nearly every window has no distance
             self._typical = self._picks[-1:].sum()
 
     def has_reached_background(self) -> bool:

@@ -83,3 +83,15 @@ def test_heartbeats(data, exclusion):
     found = fs.search(lead[298:478], lead, exclusion=exclusion, **AUTO)
     assert len(found) >= 2260
     assert np.abs(found.start[:, None] + 72 - beats).min(axis=1).max() <= 18
+
+
+@pytest.mark.filterwarnings("error")
+def test_windows_at_infinity_are_no_background():
+    query, series = np.repeat([-1, 1, -1], [10, 20, 10]), -np.ones(20_000)
+    starts = np.arange(100, 19_000, 400)
+    for start, width in zip(starts, [20] * 3 + [*range(1, 10)] * 5, strict=True):
+        series[start + 10 : start + 10 + width] = 1
+    found = fs.search(query, series, "tquest", max_distance="auto")
+    assert len(found) == len(starts)  # each pulse, and none of the windows that only graze one
+    assert found.start[:3].tolist() == starts[:3].tolist()
+    assert found.distance[-1] < found.max_distance < np.inf
