@@ -19,7 +19,7 @@ from ..runtime.pool import Pool
 from ..traverse import features
 from ..traverse.cut import Background
 from ..traverse.probe import Probe
-from ..traverse.query import Query, Rule, usual_exclusion
+from ..traverse.query import Query, Rule
 from ..traverse.sources import Opened, Sweep
 from .auto import cut_at_gaps
 from .results import Matches
@@ -115,7 +115,7 @@ class _Sources:
         if kind not in self._probes:
             self._probes[kind] = query.probe((1 << series.length.bit_length()) - 1)
         if not keeps_exclusion:  # a query that was resampled has another length
-            rule = rule._replace(exclusion=usual_exclusion(query.length))
+            rule = rule._replace(exclusion=query.usual_exclusion)
         return Opened(query, rule, self._probes[kind], series)
 
 
@@ -165,7 +165,7 @@ def search_across(
     pattern = Series(query, "query", allow_complex=row.takes_complex)
     pattern.refuse_transposed()
     whole = Query(row.bind(_layout(pattern), normalize, params), pattern.read_whole(), np.float64)
-    given = Rule.checked(k, max_distance, exclusion, whole.length, whole.measure.least)
+    given = Rule.checked(k, max_distance, exclusion, whole)
     clock, factors = checks.flag("clock", clock), Stretch.checked(stretch, row)
     opener = _Sources(pattern, sources, row, clock, (normalize, params), factors)
     backgrounds: list[Background] = []

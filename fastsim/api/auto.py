@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..traverse import cut
-from ..traverse.query import Query, Rule, usual_exclusion
+from ..traverse.query import Query, Rule
 from .results import Matches
 
 _SHOWN_BEYOND = 50  # the fewest picks past the cut that a plot gets
@@ -26,8 +26,7 @@ def cut_at_gaps(
     """
     results, again = {}, {}
     wanted = {
-        at: Rule(cut.SURVEYED, math.inf, usual_exclusion(query.length))
-        for at, query in enumerate(queries)
+        at: Rule(cut.SURVEYED, math.inf, query.usual_exclusion) for at, query in enumerate(queries)
     }
     while wanted:
         for at, picks in run(wanted).items():

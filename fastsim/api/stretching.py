@@ -31,12 +31,13 @@ class Stretch(NamedTuple):
     def checked(cls, stretch: Any, metric: Metric) -> "Stretch":
         if stretch is None:
             return cls(1.0, 1.0, 0.0)
-        if not isinstance(stretch, tuple | list | np.ndarray) or np.shape(stretch) != (2,):
+        factors = stretch.tolist() if isinstance(stretch, np.ndarray) else stretch
+        if not isinstance(factors, tuple | list) or len(factors) != 2:
             raise TypeError(
                 "stretch must be the least and the greatest factor on the query's length, such as "
                 f"(0.7, 1.3); not {stretch!r:.40}."
             )
-        least, most = (checks.positive("stretch", factor) for factor in stretch)
+        least, most = (checks.positive("stretch", factor) for factor in factors)
         if least > most:
             raise ValueError(f"stretch must have the smaller factor first, not ({least}, {most}).")
         if metric.parameters is None or metric.name not in _GROWTH:

@@ -139,7 +139,7 @@ def _search(
 ) -> list[Matches]:
     row = find_metric(metric)
     patterns, source = _prepare(queries, series, row, normalize, clock, params, stretch)
-    rules = [Rule.checked(*choice, each.length, each.measure.least) for each in patterns]
+    rules = [Rule.checked(*choice, each) for each in patterns]
     for pattern in patterns:
         features.fit(pattern.measure, source)
     probes = [pattern.probe(source.length) for pattern in patterns]
@@ -194,7 +194,7 @@ def search(
     stretch
         The least and the greatest length of a match, as factors on the query's, such as
         `(0.7, 1.3)`. Distances are scaled to the query's own length, and `stop` is the true end.
-        It needs euclidean, correlation or dtw.
+        It needs euclidean, correlation or dtw. The default `exclusion` is at most the least length.
 
     Returns
     -------
@@ -280,21 +280,16 @@ def watch(
     pattern.refuse_transposed()
     measure = row.bind(Layout(pattern.channels, pattern.length, pattern.parts), normalize, params)
     require_fitted(measure, "watch")
-    rule = Rule.checked(
-        None,
-        checks.number("max_distance", max_distance, infinite=True),
-        exclusion,
-        pattern.length,
-        measure.least,
-    )
+    whole = Query(measure, pattern.read_whole(), np.float64)
+    limit = checks.number("max_distance", max_distance, infinite=True)
+    rule = Rule.checked(None, limit, exclusion, whole)
     if (
         not isinstance(blocks, Iterable)
         or getattr(blocks, "ndim", 1) == 0
         or isinstance(blocks, str | bytes | dict)
     ):
         raise TypeError(f"blocks must be an iterable of arrays, not {blocks!r:.40}.")
-    rows, source = pattern.read_whole(), iter(blocks)
-    arrivals = Arrivals(pattern, checks.flag("clock", clock))
+    source, arrivals = iter(blocks), Arrivals(pattern, checks.flag("clock", clock))
 
     def matches(picks: Iterable[tuple[int, float]]) -> Iterator[Match]:
         for start, distance in picks:
@@ -306,7 +301,7 @@ def watch(
         with pool.meter(None, "samples") as advance:
             for block in arrivals.checked(source):
                 if stream is None:
-                    prepared = Query(measure, rows, result_type(pattern, block))
+                    prepared = whole._replace(dtype=result_type(pattern, block))
                     stream = Stream(prepared, rule, pattern.parts, block.shape[1], pool.quiet())
                 yield from matches(stream.push(block, arrivals.holes))
                 arrivals.forget_before(stream.earliest_open)

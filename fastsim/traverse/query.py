@@ -19,11 +19,6 @@ from .selection import Candidates, Selector
 from .stretch import StretchedProbe
 
 
-def usual_exclusion(length: int) -> int:
-    # With the whole length, back-to-back cycles would exclude each other.
-    return (length + 1) // 2
-
-
 class Rule(NamedTuple):
     k: int | None
     max_distance: float
@@ -34,9 +29,7 @@ class Rule(NamedTuple):
     """A key that every pick must beat, such as the kth best of other series."""
 
     @classmethod
-    def checked(
-        cls, k: Any, max_distance: Any, exclusion: Any, length: int, least: float
-    ) -> "Rule":
+    def checked(cls, k: Any, max_distance: Any, exclusion: Any, query: "Query") -> "Rule":
         if k is not None:
             k = checks.count("k", k)
         elif max_distance is None:
@@ -47,11 +40,11 @@ class Rule(NamedTuple):
         if max_distance is None or is_auto:
             max_distance = math.inf
         if exclusion is None:
-            exclusion = usual_exclusion(length)
+            exclusion = query.usual_exclusion
         exclusion = checks.duration("exclusion", exclusion, 0)
         return cls(
             k,
-            checks.number("max_distance", max_distance, least, infinite=True),
+            checks.number("max_distance", max_distance, query.measure.least, infinite=True),
             min(max(exclusion, 1), 1 << 60),
             is_auto,
         )
@@ -73,6 +66,11 @@ class Query(NamedTuple):
     def lengths(self) -> list[int]:
         """Those that a match may have."""
         return [variant.length for variant, _ in self.variants] or [self.length]
+
+    @property
+    def usual_exclusion(self) -> int:
+        """Half the query, but never so much that back-to-back matches exclude each other."""
+        return min((self.length + 1) // 2, self.lengths[0])
 
     def probe(self, samples: int) -> Probe:
         """The query, prepared for a series of so many samples."""

@@ -70,6 +70,14 @@ def test_gestures_at_three_speeds(force, lazy):
         assert_allclose(sorted(zip(found.start, found.stop, strict=True)), want, atol=3)
 
 
+@pytest.mark.parametrize("choice", [{"k": 3}, {"max_distance": "auto"}])
+def test_quick_matches_back_to_back_do_not_exclude_each_other(choice):
+    series = with_gestures([(500, 80), (580, 80), (660, 80)])
+    for search, data in (fs.search, series), (fs.search_across, [series]):
+        found = search(gesture(200), data, stretch=(0.4, 1), **choice)
+        assert sorted(found.start) == [500, 580, 660]
+
+
 def test_a_series_may_be_shorter_than_the_query():
     how = {"stretch": (0.7, 1.3), "normalize": True}
     assert fs.search(gesture(200), gesture(150), **how).stop.tolist() == [150]
@@ -85,7 +93,9 @@ def test_a_tie_keeps_the_length_nearest_to_the_querys(path):
     assert (found.stop - found.start).tolist() == [10, 10, 10, 10, 8]
 
 
-@pytest.mark.parametrize("stretch", [1.3, (1.3, 0.7), (0, 1), (1, np.inf), (1, 2, 3), "12"])
+@pytest.mark.parametrize(
+    "stretch", [1.3, (1.3, 0.7), (0, 1), (1, np.inf), (1, 2, 3), "12", ((1, 2), 3)]
+)
 def test_a_bad_stretch(stretch):
     with pytest.raises((TypeError, ValueError), match="stretch"):
         fs.search([1, 2], [1, 2, 3], stretch=stretch)
