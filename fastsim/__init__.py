@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from .runtime import polars_guard  # it must be in place before any fork
 
-# Python binds a subpackage's name at its first import, which here would hide the call `delay`.
+# Python binds a subpackage's name at its first import, which here would hide the call of that name.
 importlib.import_module(".delay", __name__)
-del globals()["delay"]
+importlib.import_module(".sync", __name__)
+del globals()["delay"], globals()["sync"]
 
 if TYPE_CHECKING:
     from .aligned.settings import Settings, suggest
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     )
     from .api.selfjoin import matrix_profile
     from .api.subsequence import profile, search, search_many, watch
+    from .api.sync import Jumps, Sync, sync
     from .api.timedelay import align, delay, delay_matrix, delay_pairs, delay_peaks, track_delay
     from .api.transforms import transform
     from .data.objects import time_last
@@ -47,6 +49,7 @@ _PUBLIC = {
     "api.selfjoin": "matrix_profile",
     "aligned.settings": "Settings suggest",
     "api.subsequence": "profile search search_many watch",
+    "api.sync": "Jumps Sync sync",
     "api.timedelay": "align delay delay_matrix delay_pairs delay_peaks track_delay",
     "api.transforms": "transform",
 }

@@ -1,9 +1,10 @@
 """What the searches return."""
 
 import functools
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,14 +68,31 @@ class Matches(Table):
         return (self[index] for index in range(len(self)))
 
 
+class Curve(NamedTuple):
+    """A method's values at successive lags."""
+
+    values: NDArray
+    first_lag: int
+    whole: "Callable[[], Curve] | None" = None
+    """If these are only the lags near the answer, it computes all that were searched."""
+
+
 class _OverLags:
-    curve: NDArray
-    _first_lag: int
+    _curve: Curve
+
+    @functools.cached_property
+    def _whole(self) -> Curve:
+        return self._curve.whole() if self._curve.whole else self._curve
+
+    @property
+    def curve(self) -> NDArray:
+        """The method's function of `lags`. After a coarse search, the first read computes it."""
+        return self._whole.values
 
     @functools.cached_property
     def lags(self) -> NDArray:
         """The whole lags that were searched."""
-        return np.arange(self._first_lag, self._first_lag + len(self.curve))
+        return self._whole.first_lag + np.arange(len(self.curve))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +110,11 @@ class Delay(_OverLags):
     stderr: float
     """One standard deviation of `lag` in samples. It also covers a lag that moves."""
     method: str
-    curve: NDArray = field(repr=False)
-    """The method's function of `lags`."""
-    _first_lag: int = field(repr=False)
+    _curve: Curve = field(repr=False)
     period: float | None = None
     """The samples between equally good repeats. If set, `lag` is the upright one nearest 0."""
+    movement: float = 0.0
+    """The samples by which the lag was seen to move, as between two clocks. Then use `sync`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,11 +134,7 @@ class Delays(Table):
 class DelayPeaks(Delays, _OverLags):
     """The distinct delays of one pair, the strongest first, and the strongest one's `curve`."""
 
-    curve: NDArray = field(repr=False)
-    _first_lag: int = field(repr=False)
-
-    def columns(self) -> dict[str, NDArray]:
-        return {name: values for name, values in super().columns().items() if name != "curve"}
+    _curve: Curve = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +154,8 @@ class DelayTrack(Table):
     """None if no window repeats, and else NaN for those that do not."""
     time: NDArray | None = None
     """The time stamp of each `center`, if x carries time."""
+    drift_stderr: float = math.nan
+    """One standard deviation of `drift_ppm`. It covers a swing, and two windows make it infinite."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +170,16 @@ class DelayMatrix(Table):
     method: str
     period: NDArray | None = None
     """None if no pair repeats, and else NaN for those that do not."""
+
+    @functools.cached_property
+    def arrivals(self) -> NDArray:
+        """Each signal's lag behind the first, fitted to all found pairs, of which a few may be wrong.
+
+        It is NaN for a signal that no found pairs link to the first.
+        """
+        from ..delay import arrivals
+
+        return arrivals.fitted(self.lag, self.found, self.stderr, self.score)
 
     def columns(self) -> dict[str, NDArray]:
         x, y = np.indices(self.lag.shape).reshape(2, -1)

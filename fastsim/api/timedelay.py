@@ -4,51 +4,24 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import checks
 from ..data.numbers import result_type
 from ..data.series import Series
-from ..delay import batches, estimator, tracking
-from ..delay.inputs import Batch, Gridded, OnePair, grouped, row_by_row, several, single_channel
+from ..delay import drift, estimator, tracking
+from ..delay.inputs import Gridded, OnePair, grouped, row_by_row, several, single_channel
 from ..delay.lag_range import overlap
 from ..delay.methods import RESULT
 from ..delay.options import Method, Polarity
 from ..runtime.pool import Pool
+from ..sync import vast
+from . import delay_shapes as shapes
 from .results import Delay, DelayMatrix, DelayPeaks, Delays, DelayTrack
 
 
 def _pair(x: Any, y: Any, options: dict[str, Any]) -> OnePair:
     return OnePair.of(single_channel(x, "x"), single_channel(y, "y"), **options)
-
-
-def _of_batches(some: list[Batch], pool: Pool) -> tuple[NDArray, NDArray | None, type]:
-    """The results of all pairs on their shared clocks, the rate of each, and their precision."""
-    count = sum(max(len(each.x.lengths), len(each.y.lengths)) for each in some)
-    results, rates = np.empty(count, RESULT), np.empty(count)
-    sides = [side for each in some for side in (each.x, each.y)]
-    for rows, x, y, options, offset, rate in some:
-        parts = 2 if any(side.dtype.kind == "c" for side in (x, y)) else 1
-        results[rows], rates[rows] = batches.of_pairs(x, y, parts, options, pool), rate
-        results["lag"][rows] += offset
-    return results, None if np.isnan(rates).all() else rates, result_type(*sides)
-
-
-def _columns(results: NDArray, rate: float | NDArray | None, dtype: type) -> dict[str, Any]:
-    """The fields of a table of delays. Lags stay float64: they count samples."""
-    lag = results["lag"].copy()
-    return {
-        "lag": lag,
-        "seconds": None if rate is None else lag / rate,
-        "score": results["score"].astype(dtype),
-        "found": results["found"].copy(),
-        "stderr": results["stderr"].astype(dtype),
-        "period": results["period"].copy(),
-    }
-
-
-def _without_empty_period(columns: dict[str, Any]) -> dict[str, Any]:
-    return columns | {"period": None} if np.isnan(columns["period"]).all() else columns
 
 
 def delay(
@@ -119,8 +92,8 @@ def delay(
 
 
 def _delay(pair: OnePair, pool: Pool) -> Delay:
-    results, curve = estimator.delays(pair.x, pair.y, pair.options, pool, with_curve=True)
-    lag, score, found, stderr, period = results[0].item()
+    answer = estimator.delays(pair.x, pair.y, pair.options, pool, with_curve=True)
+    lag, score, found, stderr, period = answer.results[0].item()
     lag += pair.offset
     return Delay(
         lag=lag,
@@ -129,9 +102,9 @@ def _delay(pair: OnePair, pool: Pool) -> Delay:
         found=found,
         stderr=stderr,
         method=pair.options.method,
-        curve=curve.astype(result_type(pair.x, pair.y), copy=False),
-        _first_lag=pair.first_lag,
+        _curve=shapes.curve(pair, pool, answer),
         period=None if math.isnan(period) else period,
+        movement=answer.movement,
     )
 
 
@@ -161,7 +134,7 @@ def delay_pairs(
     [3.0, 15.0]
     """
     some = row_by_row(X, Y, options)
-    columns = _columns(*_of_batches(some, Pool(workers, progress)))
+    columns = shapes.columns(*shapes.of_batches(some, Pool(workers, progress)))
     return Delays(**columns, method=some[0].options.method)
 
 
@@ -192,16 +165,11 @@ def delay_peaks(
     [10.0, 100.0]
     """
     pair, pool = _pair(x, y, options), Pool(workers, progress)
-    results, curve = estimator.delays(
-        pair.x, pair.y, pair.options, pool, checks.count("k", k), with_curve=True
-    )
-    results["lag"] += pair.offset
-    dtype = result_type(pair.x, pair.y)
+    answer = estimator.delays(pair.x, pair.y, pair.options, pool, checks.count("k", k), True)
+    answer.results["lag"] += pair.offset
+    columns = shapes.columns(answer.results, pair.rate, result_type(pair.x, pair.y))
     return DelayPeaks(
-        **_columns(results, pair.rate, dtype),
-        method=pair.options.method,
-        curve=curve.astype(dtype, copy=False),
-        _first_lag=pair.first_lag,
+        **columns, method=pair.options.method, _curve=shapes.curve(pair, pool, answer)
     )
 
 
@@ -284,7 +252,7 @@ def delay_matrix(
         OnePair.placed(placed[i], placed[j], rate, settings)
         for i, j in zip(rows, columns, strict=True)
     ]
-    found, _, dtype = _of_batches(list(grouped(pairs)), Pool(workers, progress))
+    found, _, dtype = shapes.of_batches(list(grouped(pairs)), Pool(workers, progress))
     results = np.empty((len(series), len(series)), RESULT)
     if is_mirrored:
         results[columns, rows] = found
@@ -292,8 +260,8 @@ def delay_matrix(
     # Rounding aside, a signal's lag behind itself is 0.
     found["lag"][(rows == columns) & (np.abs(found["lag"]) < 0.5)] = 0
     results[rows, columns] = found
-    fields = _columns(results, rate, dtype)
-    return DelayMatrix(**_without_empty_period(fields), method=settings.method)
+    fields = shapes.columns(results, rate, dtype)
+    return DelayMatrix(**shapes.without_empty_period(fields), method=settings.method)
 
 
 def track_delay(
@@ -309,7 +277,8 @@ def track_delay(
     """The delay of `y` behind `x` over time, and the drift between their clocks.
 
     The other options are `delay`'s. Without a lag limit, a few windows are sought in all of `y`,
-    and every window is then searched within one window's length of the lag that they give.
+    and every window is then searched within one window's length of the lag that they give. On very
+    long signals, the search of `sync` gives that lag, so the track goes on after a dropout.
 
     Parameters
     ----------
@@ -322,6 +291,7 @@ def track_delay(
     -------
     DelayTrack
         `drift_ppm` is fitted to the windows that were found, and ignores outliers and jumps.
+        `drift_stderr` is its error.
 
     Examples
     --------
@@ -337,11 +307,17 @@ def track_delay(
     if window > pair.x.length:
         raise ValueError(f"window={window} is longer than x, which has {pair.x.length} samples.")
     starts = np.arange(0, pair.x.length - window + 1, hop)
-    results = tracking.track(pair.x, pair.y, starts, window, pair.options, pool)
+    follow = vast.track if vast.suits(pair.x, pair.y, pair.options) else tracking.track
+    results = follow(pair.x, pair.y, starts, window, pair.options, pool)
     results["lag"] += pair.offset
-    fields = _without_empty_period(_columns(results, pair.rate, result_type(pair.x, pair.y)))
+    fields = shapes.without_empty_period(
+        shapes.columns(results, pair.rate, result_type(pair.x, pair.y))
+    )
     center, found = starts + window // 2, fields["found"]
-    drift_ppm = 1e6 * tracking.slope(center[found].astype(float), fields["lag"][found])
+    slope, error = drift.fit(
+        center[found].astype(float), *(results[n][found] for n in ("lag", "stderr"))
+    )
+    fields |= {"drift_ppm": 1e6 * slope, "drift_stderr": 1e6 * error}
     rows = pair.placed_x.rows(center)
     time = reference.times(rows) if options.get("clock", True) else None
-    return DelayTrack(rows, **fields, drift_ppm=drift_ppm, method=pair.options.method, time=time)
+    return DelayTrack(rows, **fields, method=pair.options.method, time=time)

@@ -11,7 +11,7 @@ from typing import Any
 
 from typer.core import TyperGroup
 
-from . import bench, delay, demo, motifs, pairwise, search, similb  # noqa: F401
+from . import bench, delay, demo, motifs, pairwise, search, similb, sync  # noqa: F401
 from .application import BAD_INPUT, CRASHED, app, note
 
 __all__ = ["app", "main"]

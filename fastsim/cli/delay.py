@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import fastsim as fs
 
+from .. import units
 from . import inputs, options
 from .application import app, note, nothing_found, shows_progress
 from .files import Files, reads_files
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def _check_form(
-    has_y: bool, track: int | None, hop: int | None, peaks: int | None, pairs: bool
+    files: int, track: int | None, hop: int | None, peaks: int | None, pairs: bool
 ) -> None:
     forms = {"--track": track is not None, "--peaks": peaks is not None, "--pairs": pairs}
     given = [name for name, is_given in forms.items() if is_given]
@@ -29,7 +30,9 @@ def _check_form(
         raise ValueError("--hop needs --track.")
     if peaks is not None and peaks < 1:
         raise ValueError(f"--peaks must be at least 1, not {peaks}.")
-    if pairs and not has_y:
+    if given and files > 2:
+        raise ValueError(f"{given[0]} takes two files at most, not {files}.")
+    if pairs and files < 2:
         raise ValueError("--pairs needs two files. Without it, one file gives all of its pairs.")
 
 
@@ -54,11 +57,21 @@ def _note_repeats(periods: Any) -> None:
         note(f"The signals repeat every {spacing} samples: a lag with a period is one of several.")
 
 
+def _note_movement(samples: float, rate: float | None) -> None:
+    size = units.duration(samples / rate) if rate else f"{units.number(samples)} samples"
+    note(
+        f"The lag moves by {size} over the recording, so no one lag holds throughout. "
+        "For drift and dropouts, use fastsim sync."
+    )
+
+
 @app.command()
 @reads_files()
 def delay(
     x: Annotated[Path, Argument(metavar="X", help="A signal, or alone a file of several.")],
-    y: Annotated[Path | None, Argument(metavar="Y", help="The other signal.")] = None,
+    others: Annotated[
+        list[Path] | None, Argument(metavar="[Y]...", help="The other signal, or several.")
+    ] = None,
     max_lag: Annotated[
         int | None,
         Option(metavar="N", help="The highest lag to search, in samples. Alone, from -N to N."),
@@ -105,8 +118,8 @@ def delay(
     """Estimate how much later Y is than X.
 
     The lag is in samples of X. Files with time stamps are put on one clock first. One file
-    with two channels gives the second's delay behind the first. With more it gives a matrix: each
-    column's delay behind each row, and ? if not found.
+    with two channels gives the second's delay behind the first. More channels or files give a
+    matrix of each column's delay behind each row, with ? if not found, and each one's arrival.
 
     \b
     Examples:
@@ -119,20 +132,21 @@ def delay(
     from . import delay_reports as reports
     from .outputs import Outputs
 
-    paths = [x, y] if y else [x]
+    paths = [x, *(others or [])]
     outputs, stencil = Outputs(paths, json, output, plot), options.parse_params(params)
     limits = LagLimits.checked(min_lag, max_lag, min_seconds, max_seconds)
-    _check_form(bool(y), track, hop, peaks, pairs)
-    recordings = inputs.read("timedelay", paths, files, one_each=bool(y) and not pairs)
+    _check_form(len(paths), track, hop, peaks, pairs)
+    recordings = inputs.read("timedelay", paths, files, one_each=bool(others) and not pairs)
     from ..data.timeline import shared_rate
 
-    first, last = recordings[0], recordings[-1]
+    first = recordings[0]
     signals: list[Any] = recordings
     if pairs:
-        names = _paired_names(first, last)
+        names = _paired_names(*recordings)
     else:
         signals = inputs.signals(recordings, mixes_stereo=True)
-    inputs.note_resampling(first, last)
+    for each in recordings[1:]:
+        inputs.note_resampling(first, each)
     rate = files.rate or shared_rate([signals[0].split()[0], *signals[1:]], clock)
     if rate is None and (limits.in_seconds or band):
         raise ValueError(
@@ -157,26 +171,31 @@ def delay(
             form = "--peaks" if track is None else "--track"
             raise ValueError(f"{form} takes two signals. {inputs.ask_for_column(first)}")
         result, figure, style = fs.delay_matrix(signals, **settings), "matrix", {}
-        outputs.deliver(reports.matrix(result, first.names))
+        outputs.deliver(
+            reports.matrix(result, list(map(str, paths)) if others else first.names, rate)
+        )
         is_found = result.found.sum() > result.found.trace()
     elif pairs:
         result, figure = fs.delay_pairs(*signals, **settings), "pairs"
-        outputs.deliver(reports.pairs(result, *names))
+        outputs.deliver(reports.pairs(result, names[0], names[1], rate))
         is_found, style["names"] = result.found.any(), max(names, key=len)
     elif peaks is not None:
         result, figure = fs.delay_peaks(*signals, k=peaks, **settings), "delay"
-        outputs.deliver(reports.peaks(result))
+        outputs.deliver(reports.peaks(result, rate))
         is_found = result.found.any()
     elif track is not None:
         result, figure = fs.track_delay(*signals, window=track, hop=hop, **settings), "track"
-        outputs.deliver(reports.track(result, first))
+        outputs.deliver(reports.track(result, first, rate))
         is_found = result.found.any()
         if not json and math.isfinite(result.drift_ppm):
-            note(f"The lag drifts by {result.drift_ppm:z.2f} ppm.")
+            error = max(result.drift_stderr, units.FINEST_DRIFT)
+            note(f"The lag drifts by {units.number(result.drift_ppm, error, with_error=True)} ppm.")
     else:
         result, figure = fs.delay(*signals, **settings), "delay"
-        outputs.deliver(reports.single(result))
+        outputs.deliver(reports.single(result, rate))
         is_found = result.found
+        if is_found and result.movement:
+            _note_movement(result.movement, rate)
     if plot:
         outputs.save(getattr(fs.plot, figure)(result, ax=fs.plot.panels(1)[0], **style))
     if not is_found:

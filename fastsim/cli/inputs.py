@@ -88,7 +88,7 @@ def note_resampling(reference: "Series", series: "Series") -> None:
 
 
 def signals(files: list["Series"], *, mixes_stereo: bool = False) -> list["Series"]:
-    """The channels of one file, or two files of one channel each."""
+    """The channels of one file, or several files of one channel each."""
     if len(files) == 1:
         [only] = files
         if only.channels == 1:

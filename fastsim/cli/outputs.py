@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from ..runtime.drafts import replacing
+from ..runtime import drafts
 from .report import WRITERS, Report, as_json
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
-def _check(option: str, path: Path, suffixes: Collection[str], inputs: Iterable[Path]) -> None:
+def check(option: str, path: Path, suffixes: Collection[str], inputs: Iterable[Path]) -> None:
     if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
         raise ValueError(f"{option} {path} would replace an input. Choose another name.")
     if path.suffix.lower() not in suffixes:
@@ -29,9 +29,9 @@ def _check(option: str, path: Path, suffixes: Collection[str], inputs: Iterable[
 
 
 @contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with replacing(path.resolve()) as file:
+        with drafts.replacing(path.resolve()) as file:
             yield file
     except OSError as error:
         raise OSError(f"{path} was not written: {error.strerror or error}.") from error
@@ -57,14 +57,14 @@ class Outputs:
         for path in inputs:
             path.stat()  # a missing file is reported without waiting for numba
         if output:
-            _check("--output", output, WRITERS, inputs)
+            check("--output", output, WRITERS, inputs)
         if plot:
-            _check("--plot", plot, _PICTURES, inputs)
+            check("--plot", plot, _PICTURES, inputs)
             importlib.import_module("fastsim.plot")
 
     def deliver(self, report: Report) -> None:
         if self._output:
-            with _replacing(self._output) as file:
+            with replacing(self._output) as file:
                 WRITERS[self._output.suffix.lower()](report, file)
         if self._json:
             print_lines([as_json(report)])
@@ -76,5 +76,5 @@ class Outputs:
     def save(self, axes: Any) -> None:
         """Write the figure that `axes` is part of."""
         assert self._plot
-        with _replacing(self._plot) as file:
+        with replacing(self._plot) as file:
             axes.figure.savefig(file, format=self._plot.suffix.lower()[1:], dpi=150)

@@ -93,13 +93,14 @@ def _inert(text: Any) -> Any:
     return f"'{text}" if isinstance(text, str) and _FORMULA.match(text) else text
 
 
-def write_csv(report: Report, file: IO[bytes]) -> None:
+def write_csv(report: Report, file: IO[bytes], *, has_header: bool = True) -> None:
     import polars as pl
 
-    header = io.StringIO()
-    csv.writer(header).writerow(map(_inert, report.table.names))
-    file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
-    file.flush()
+    if has_header:
+        header = io.StringIO()
+        csv.writer(header).writerow(map(_inert, report.table.names))
+        file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+        file.flush()
     columns = {
         str(at): list(map(_inert, each.tolist())) if each.dtype.kind in "UO" else each
         for at, each in enumerate(report.table.columns)

@@ -148,6 +148,12 @@ class Series:
             return self._array[:, start:stop]
         return self._stored.read(start, stop)
 
+    def uncached(self, start: int, stop: int) -> NDArray:
+        """The channels as they are stored, for reads too scattered to repay keeping blocks."""
+        if self._array is not None:
+            return self._array[:, start:stop]
+        return self._stored.fetch(start, stop)
+
     def read(self, start: int, stop: int, out: NDArray | None = None) -> NDArray:
         """A copy of the samples from `start` to `stop`, with gaps left as they are."""
         if out is None:

@@ -56,7 +56,7 @@ class Stored:
     def read(self, start: int, stop: int) -> NDArray:
         size = self._block
         if not size:
-            return self._fetch(start, stop)
+            return self.fetch(start, stop)
         blocks = range(start // size, (stop - 1) // size + 1)
         parts = [self._cached(i)[:, max(start - i * size, 0) : stop - i * size] for i in blocks]
         return parts[0] if len(parts) == 1 else join_in_time(parts)
@@ -68,12 +68,12 @@ class Stored:
                 del self._cache[next(iter(self._cache))]
         with entry[0]:
             if entry[1] is None:
-                entry[1] = self._fetch(
+                entry[1] = self.fetch(
                     index * self._block, min((index + 1) * self._block, self._length)
                 )
             return entry[1]
 
-    def _fetch(self, start: int, stop: int) -> NDArray:
+    def fetch(self, start: int, stop: int) -> NDArray:
         shape, time = self._data.shape, slice(start, stop)
         index, place = (
             (slice(None), time) if len(shape) == 2 else time,

@@ -83,7 +83,7 @@ def of_pairs(x: Side, y: Side, parts: int, options: Options, pool: Pool) -> NDAr
         pairs = starting[start]
         if len(pairs) == 1:
             both = x.series(pairs[0], parts), y.series(pairs[0], parts)
-            results[pairs] = estimator.delays(*both, options, inner)[0]
+            results[pairs] = estimator.delays(*both, options, inner).results
             return
         sides = x.read(pairs, parts, scratch), y.read(pairs, parts, scratch)
         estimate = methods.estimate(ShortPairs(*sides, options, scratch))

@@ -1,6 +1,7 @@
 """One pair of series, from their samples to a result."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,8 @@ from .spectra import capacity
 _SHORT = 1 << 18  # samples in a pair. Beyond, transforms in blocks are faster
 _SURELY_FITS = 1 << 24  # lags
 _WINDOWS = 6
+VAST = 1 << 22
+"""With more lags than this and no limit, a coarse search comes first."""
 
 
 def is_short(x_length: int, y_length: int, options: Options) -> bool:
@@ -46,10 +49,31 @@ def _excerpts(series: Series, name: str, starts: list, size: int, scratch: Scrat
     return rows
 
 
+class Answer(NamedTuple):
+    results: NDArray
+    curve: NDArray
+    """Empty unless it was asked for."""
+    lags: LagRange
+    """Those of the curve."""
+    movement: float = 0.0
+    """How far the lag was seen to move over the overlap."""
+
+
 def delays(
     x: Series, y: Series, options: Options, pool: Pool, most: int = 0, with_curve: bool = False
-) -> tuple[NDArray, NDArray]:
-    """The result, or with a `most` those of several distinct delays. Then the curve, or nothing."""
+) -> Answer:
+    """The result, or with a `most` those of several distinct delays."""
+    if not most and x.length + y.length > VAST:
+        from ..sync import vast  # which is built on this module
+
+        if vast.suits(x, y, options):
+            return vast.delay(x, y, options, pool, with_curve)
+    return at_every_lag(x, y, options, pool, most, with_curve)
+
+
+def at_every_lag(
+    x: Series, y: Series, options: Options, pool: Pool, most: int = 0, with_curve: bool = False
+) -> Answer:
     searched, stride = options.searched(x.length, y.length), 1
     if searched.size > _SURELY_FITS:
         new_curve(searched, float)  # raises before any work is done
@@ -72,8 +96,8 @@ def delays(
     results["lag"] = np.clip(results["lag"], *searched)
     # With one of several delays, the others would pass for movement.
     if len(results) == 1 and may_move(estimate)[0]:
-        widen_for_movement(x, y, results[0], options)
-    return results, curve
+        return Answer(results, curve, searched, widen_for_movement(x, y, results[0], options))
+    return Answer(results, curve, searched)
 
 
 def _at_lower_rate(pair: LongPair, first: methods.Estimate) -> tuple[methods.Estimate, int]:
@@ -102,8 +126,8 @@ def may_move(estimate: methods.Estimate) -> NDArray:
     return matches["unsteady"] & is_beyond & np.isnan(estimate.results["period"])
 
 
-def widen_for_movement(x: Series, y: Series, result: np.void, options: Options) -> None:
-    """Where the lag differs between parts of the overlap, make `stderr` cover that."""
+def widen_for_movement(x: Series, y: Series, result: np.void, options: Options) -> float:
+    """How far the lag differs between parts of the overlap. `stderr` is made to cover that."""
     lag = round(result["lag"])
     start, stop = overlap(x, y, lag)
     window = min((stop - start) // _WINDOWS, PIECE // 2)
@@ -115,7 +139,14 @@ def widen_for_movement(x: Series, y: Series, result: np.void, options: Options) 
     parts = parts[parts["found"] & np.isnan(parts["period"])]
     lags, reach = parts["lag"], 3 * parts["stderr"]
     if len(parts) > 1 and (lags - reach).max() > (lags + reach).min():
-        result["stderr"] = np.hypot(result["stderr"], 0.4 * np.ptp(lags))
+        return cover(result, float(np.ptp(lags)))
+    return 0.0
+
+
+def cover(result: np.void, movement: float) -> float:
+    """Widen `stderr` so that twice it reaches across most of a `movement`, and return that."""
+    result["stderr"] = np.hypot(result["stderr"], 0.4 * movement)
+    return movement
 
 
 def windows(

@@ -92,10 +92,6 @@ class OnePair(NamedTuple):
         shifted = options.for_start(offset, x.series.length, y.series.length)
         return cls(x.series, y.series, shifted, rate, offset, x)
 
-    @property
-    def first_lag(self) -> int:
-        return self.options.searched(self.x.length, self.y.length).low + round(self.offset)
-
 
 class Batch(NamedTuple):
     """Pairs that can be estimated together, since the same options apply to all."""

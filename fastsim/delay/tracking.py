@@ -1,6 +1,5 @@
-"""Delay over time: each window's estimate, where to look for it, and the drift between clocks."""
+"""Delay over time: each window's estimate, and where to look for it."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -16,9 +15,6 @@ from .methods import NOTHING, RESULT
 from .options import Options
 
 _ANCHOR_TRIES = 7
-_MOST_POINTS = 200  # in the repeated median, whose cost is their square
-_INLIER = 4.0  # robust deviations
-_LEAST_JUMP = 0.5  # samples
 
 
 def track(
@@ -58,7 +54,7 @@ def _window_delay(
     stretch = y if last - first == y.length else y.excerpt(first, last)
     pair = x.excerpt(start, start + window), stretch
     shifted = replace(options, limits=limits, zero=options.zero + start - first)
-    (result,), _ = estimator.delays(*pair, shifted, pool)
+    (result,) = estimator.delays(*pair, shifted, pool).results
     result["lag"] += first - start
     return result
 
@@ -76,38 +72,3 @@ def _anchor_lag(x: Series, y: Series, window: int, options: Options, pool: Pool)
             if any(abs(lag - lags[-1]) < window // 2 for lag in lags[:-1]):
                 return lags[-1]
     return min(lags, key=lambda lag: abs(lag - options.zero), default=round(options.zero))
-
-
-def _deviation(misses: NDArray) -> float:
-    """The standard deviation that the median absolute deviation implies for normal errors."""
-    return 1.4826 * float(np.median(np.abs(misses - np.median(misses)))) + 1e-9
-
-
-def slope(time: NDArray, lag: NDArray) -> float:
-    """The drift: the slope of one line, or if the lag jumps, that of the runs between jumps."""
-    if len(time) < 2:
-        return math.nan
-    line = _robust_slope(time, lag)
-    steps = np.diff(lag) - np.median(np.diff(lag) / np.diff(time)) * np.diff(time)
-    is_jump = np.abs(steps) > _INLIER * _deviation(steps) + _LEAST_JUMP
-    if _deviation(lag - line * time) < 2 * _deviation(steps) or is_jump.all() or not is_jump.any():
-        return line
-    run = np.append(0, is_jump.cumsum())
-    time, lag = (v - (np.bincount(run, v) / np.bincount(run))[run] for v in (time, lag))
-    return float(time @ lag / (time @ time))
-
-
-def _robust_slope(time: NDArray, lag: NDArray) -> float:
-    """Siegel's repeated median, which stands half being wrong, then least squares on the rest."""
-    some = np.linspace(0, len(time) - 1, min(len(time), _MOST_POINTS)).round().astype(int)
-    others = ~np.eye(len(some), dtype=bool)
-    rises, runs = (
-        np.subtract.outer(v[some], v[some])[others].reshape(len(some), -1) for v in (lag, time)
-    )
-    result = float(np.median(np.median(rises / runs, axis=1)))
-    for _ in range(3):
-        misses = lag - result * time
-        inside = np.abs(misses - np.median(misses)) <= _INLIER * _deviation(misses)
-        centred = time[inside] - time[inside].mean()
-        result = float(centred @ (lag[inside] - lag[inside].mean()) / (centred @ centred))
-    return result

@@ -6,7 +6,7 @@ is read in pieces and drawn as its envelope, so no peak is lost and little memor
 
 from .canvas import panels
 from .comparisons import alignment, matrix, similarity
-from .delays import delay, pairs, track
+from .delays import delay, pairs, sync, track
 from .searches import matches, matrix_profile, overlay, profile
 
 __all__ = [
@@ -20,5 +20,6 @@ __all__ = [
     "panels",
     "profile",
     "similarity",
+    "sync",
     "track",
 ]

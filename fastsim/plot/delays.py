@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import units
 from ..api.results import Delay, DelayPeaks, Delays, DelayTrack
+from ..api.sync import Sync
 from ..extras import extra
 
 with extra("plot"):
@@ -43,15 +45,28 @@ def _lag_unit(result: Delay | Delays | DelayTrack, rate: float | None) -> tuple[
 
 def _heights(result: Delay | DelayPeaks, lags: NDArray) -> NDArray:
     """The curve at the whole lags nearest to `lags`."""
-    return result.curve.take(np.rint(lags).astype(int) - result._first_lag, mode="clip")
+    return result._curve.values.take(
+        np.rint(lags).astype(int) - result._curve.first_lag, mode="clip"
+    )
+
+
+def _written(lag: float, error: float, step: float, unit: str, with_error: bool = False) -> str:
+    lag, error = float(lag), max(float(error), units.FINEST_LAG)
+    if unit == "s":
+        return units.duration(lag * step, error * step, with_error=with_error)
+    return f"{units.number(lag, error, with_error=with_error)} {unit}"
+
+
+def _drift_label(result: DelayTrack | Sync) -> str:
+    error = max(result.drift_stderr, units.FINEST_DRIFT)
+    return f"Drift {units.number(result.drift_ppm, error, with_error=True)} ppm"
 
 
 def _mark_peaks(ax: Axes, result: Delay | DelayPeaks, step: float, unit: str) -> _Entries:
     lags, scores, errors = map(np.ravel, (result.lag, result.score, result.stderr))
     if not np.any(result.found):
-        label = "No delay found" + f": {lags[0] * step:.6g} {unit} is in doubt" * math.isfinite(
-            lags[0]
-        )
+        doubt = f": {_written(lags[0], errors[0], step, unit)} is in doubt"
+        label = "No delay found" + doubt * math.isfinite(lags[0])
         return [(add_dots(ax, lags * step, scores, "x", "0.3"), label)]
     # A lesser peak's score is its own, and need not lie on the strongest one's curve.
     heights = np.append(scores[0], _heights(result, lags[1:]))
@@ -59,9 +74,9 @@ def _mark_peaks(ax: Axes, result: Delay | DelayPeaks, step: float, unit: str) ->
     entries: _Entries = []
     for at, lag in enumerate(lags[:_MOST_LISTED] * step):
         if len(lags) == 1:
-            label = f"Lag {lag:.6g} ± {errors[at] * step:.2g} {unit}"
+            label = f"Lag {_written(lags[at], errors[at], step, unit, True)}"
         else:
-            label = f"{at + 1}: {lag:.6g} {unit}"
+            label = f"{at + 1}: {_written(lags[at], errors[at], step, unit)}"
             ax.annotate(
                 str(at + 1),
                 (lag, heights[at]),
@@ -82,10 +97,11 @@ def _mark_repeats(ax: Axes, result: Delay | DelayPeaks, step: float, unit: str) 
         return []
     turns = np.arange(-_MOST_REPEATS, _MOST_REPEATS + 1)
     lags = lag + period * turns[turns != 0]
-    lags = lags[(result._first_lag <= lags) & (lags <= result._first_lag + len(result.curve) - 1)]
+    values, first, _ = result._curve
+    lags = lags[(first <= lags) & (lags <= first + len(values) - 1)]
     rings = add_dots(ax, lags * step, _heights(result, lags))
     rings.set_markerfacecolor("none")
-    return [(rings, f"Repeats every {period * step:.6g} {unit}")]
+    return [(rings, f"Repeats every {_written(period, math.nan, step, unit)}")]
 
 
 def delay(result: Delay | Delays, *, rate: float | None = None, ax: Axes | None = None) -> Axes:
@@ -109,9 +125,9 @@ def delay(result: Delay | Delays, *, rate: float | None = None, ax: Axes | None 
         expect("result", result, Delay)
     step, unit = _lag_unit(result, rate)
     ax = axes_for(ax)
-    if len(result.curve):
-        # Not `result.lags`, which would be as large as the curve.
-        draw_series(ax, as_curve(result.curve, "curve"), step, first=result._first_lag)
+    values, first, _ = result._curve  # after a coarse search, only the lags near the answer
+    if len(values):
+        draw_series(ax, as_curve(values, "curve"), step, first=first)
     ax.set(xlabel=f"Lag of y behind x ({unit})", ylabel=f"Score ({result.method})")
     add_legend(ax, _mark_peaks(ax, result, step, unit) + _mark_repeats(ax, result, step, unit))
     return ax
@@ -201,7 +217,36 @@ def track(track: DelayTrack, *, rate: float | None = None, ax: Axes | None = Non
         slope, ends = track.drift_ppm / 1e6, times[found][[0, -1]]
         level = np.median(track.lag[found] * step - slope * times[found])
         line = ax.plot(ends, level + slope * ends, color=MARK, linewidth=1, zorder=1)[0]
-        entries.append((line, f"Drift {track.drift_ppm:.1f} ppm"))
+        entries.append((line, _drift_label(track)))
     ax.set_xlabel(f"Time in x ({unit})")
     add_legend(ax, entries + _draw_missed(ax, times[~found]))
+    return ax
+
+
+def sync(result: Sync, *, ax: Axes | None = None) -> Axes:
+    """The lag of each window over time, with the fit through them and a line at each jump.
+
+    Parameters
+    ----------
+    result
+        From `fastsim.sync`.
+    ax
+        Where to draw. The default is a new pyplot figure.
+    """
+    time, found = expect("result", result, Sync).time, np.isfinite(result.lag)
+    ax, error = axes_for(ax), max(result.offset_stderr, units.FINEST_LAG / result.rate)
+    ax.set(xlabel="Time in x (s)", ylabel="Lag of y (s)")
+    ax.ticklabel_format(axis="y", useOffset=False)
+    if not result.found:
+        add_legend(ax, [(add_dots(ax, time, time, "x", "0.3"), "No sync found")])
+        return ax
+    dots = ax.plot(time[found], result.lag[found], ".", color=COLORS[0])[0]
+    entries: _Entries = [(dots, f"Offset {units.duration(result.offset, error, with_error=True)}")]
+    fit, cuts = result.lag_at(time), np.searchsorted(time, result.jumps.time)
+    broken = (np.insert(each, cuts, np.nan) for each in (time, fit))
+    entries.append((ax.plot(*broken, color=MARK, linewidth=1)[0], _drift_label(result)))
+    marks = [ax.axvline(at, color="0.4", linestyle=":", linewidth=1) for at in result.jumps.time]
+    sizes = ", ".join(units.duration(each, 3 * error) for each in result.jumps.seconds[:3])
+    entries += [(mark, f"Jumps: {sizes}" + ", …" * (len(marks) > 3)) for mark in marks[:1]]
+    add_legend(ax, entries + _draw_missed(ax, time[~found]))
     return ax

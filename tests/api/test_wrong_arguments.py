@@ -22,6 +22,7 @@ CALLS = {
     "search_many": {"queries": [X[:9]], "series": X},
     "watch": {"query": X[:20], "blocks": [X], "max_distance": 1},
     "matrix_profile": {"series": X, "window": 20},
+    "sync": PAIR | {"rate": 10},
     "track_delay": PAIR | {"window": 300},
     "delay_matrix": {"signals": X.reshape(2, -1)},
     "delay_pairs": {"X": X.reshape(2, -1), "Y": X[:300]},

@@ -1,0 +1,112 @@
+"""Delays with no lag limit, between signals so long that a curve of all lags would fill memory."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.series import Series
+from ..delay import estimator, tracking
+from ..delay.estimator import Answer
+from ..delay.lag_range import LagRange, all_lags
+from ..delay.options import Options
+from ..runtime.pool import Pool
+from . import search, sketch, warp
+from .reading import Pair
+
+_LEAST_SAMPLES, _LEAST_FRAMES = 1 << 14, 256  # in the shorter signal
+_AFFORDABLE = 1 << 23  # lags, which take some 50 bytes each
+_REACH = 1 << 12
+
+
+def suits(x: Series, y: Series, options: Options) -> bool:
+    """Whether a coarse search can stand in for the method, whose band and lags it cannot heed."""
+    least = max(_LEAST_SAMPLES, _LEAST_FRAMES * sketch.stride_for(x.length, y.length))
+    is_plain = x.parts == 1 and not (options.limits or options.is_energy or x.is_lazy or y.is_lazy)
+    return is_plain and x.length + y.length > estimator.VAST and min(x.length, y.length) >= least
+
+
+def _near(
+    pair: Pair, lag: float, reach: float, options: Options, pool: Pool, curve: bool
+) -> Answer:
+    limits = LagRange(round(lag), round(lag)).widened(max(round(reach), _REACH))
+    return estimator.at_every_lag(*pair[:2], replace(options, limits=limits), pool, 0, curve)
+
+
+def delay(x: Series, y: Series, options: Options, pool: Pool, with_curve: bool) -> Answer:
+    """As `estimator.delays`, with a curve of the lags near the answer alone."""
+    pair = Pair(x, y)
+    frames = sketch.of(pair, pool)
+    if not (trace := search.trace(pair, frames, pool)):
+        return _untraced(pair, frames, options, pool, with_curve)
+    runs = trace.fit.runs
+    movement = np.ptp(np.concatenate([run.lag_at(run.points["time"]) for run in runs]))
+    points = max(runs, key=lambda run: len(run.points)).points
+    middle = points[len(points) // 2]
+    if len(runs) == 1 and movement < max(3 * np.median(points["stderr"]), 0.5):
+        return _near(pair, middle["lag"], 0, options, pool, with_curve)
+    # No one lag holds for long, so the answer is that of a stretch in the middle.
+    start = max(round(middle["time"]) - trace.span // 2, 0)
+    first = max(start + round(middle["lag"]) - _REACH, 0)
+    stretches = (
+        x.excerpt(start, min(start + trace.span, x.length)),
+        y.excerpt(first, min(first + trace.span + 2 * _REACH, y.length)),
+    )
+    shift = first - start
+    local = replace(options, zero=middle["lag"] - shift)
+    results, curve, lags, _ = _near(
+        Pair(*stretches), local.zero, 0, local, pool.quiet(), with_curve
+    )
+    if not (results["found"][0] and abs(results["lag"][0] - local.zero) < movement):
+        results["lag"], results["score"] = local.zero, middle["score"]
+        results["found"] = options.sign * np.median(points["score"]) >= 0
+    results["lag"] += shift
+    results["stderr"], results["period"] = middle["stderr"], np.nan
+    lags = LagRange(lags.low + shift, lags.high + shift)
+    return Answer(results, curve, lags, estimator.cover(results[0], float(movement)))
+
+
+def _untraced(
+    pair: Pair, frames: sketch.Sketch, options: Options, pool: Pool, with_curve: bool
+) -> Answer:
+    """A pulse, a wave or a faint signal shows in no run of windows, and yet may have a delay."""
+    x, y, _ = pair
+    if all_lags(x.length, y.length).size <= _AFFORDABLE:
+        return estimator.at_every_lag(x, y, options, pool, 0, with_curve)
+    chain = search.as_a_whole(frames, pool.quiet())
+    best = None
+    if chain and not chain.has_rival:
+        best = _near(pair, chain.lag[0], 3 * chain.frame, options, pool, with_curve)
+        if best.results["found"][0] and np.isnan(best.results["period"][0]):
+            return best
+    # A wave's answer is its repeat nearest 0.
+    reach = chain.chunk if chain and chain.has_rival else 0
+    nearest = _near(pair, options.zero, min(reach, _AFFORDABLE / 8), options, pool, with_curve)
+    return nearest if best is None or nearest.results["found"][0] else best
+
+
+def track(
+    x: Series, y: Series, starts: NDArray, window: int, options: Options, pool: Pool
+) -> NDArray:
+    """As `tracking.track`, with each window sought within its length of the lag at that time."""
+    pair = Pair(x, y)
+    frames = sketch.of(pair, pool)
+    if trace := search.trace(pair, frames, pool):
+        lags = warp.lag_at(warp.pieces(trace.fit.runs, trace.cuts, x.length), starts + window / 2)
+    else:
+        whole = _untraced(pair, frames, options, pool, False).results[0]
+        lags = np.full(len(starts), whole["lag"] if whole["found"] else options.zero)
+    edges = [
+        0,
+        *(np.flatnonzero(np.diff((lags - lags[0] + window / 8) // (window / 4))) + 1),
+        len(starts),
+    ]
+    parts = []
+    with pool.meter(len(starts), "windows") as advance:
+        for first, last in itertools.pairwise(edges):
+            lag = round(lags[first:last].mean())
+            near = replace(options, limits=LagRange(lag, lag).widened(window), zero=lag)
+            parts.append(tracking.track(x, y, starts[first:last], window, near, pool.quiet()))
+            advance(last - first)
+    return np.concatenate(parts)
