@@ -20,6 +20,7 @@ nav:
   - index.md
   - search.md
   - delay.md
+  - sync.md
   - aligned.md
   - collections.md
   - dtw.md

@@ -1,5 +1,6 @@
 """Pairs of recordings whose clocks differ in a known way."""
 
+import functools
 import zlib
 from dataclasses import dataclass, field
 
@@ -66,7 +67,7 @@ def _setpoints(rng, count, rate):
 
 
 def _heart(rng, count, rate):
-    return np.roll(recording("ECG"), -rng.integers(200_000))[:count]
+    return np.roll(recording("ECG")[:, 0], -rng.integers(200_000))[:count]
 
 
 def _machine(rng, count, rate):
@@ -80,17 +81,31 @@ def _pauses(rng, count, rate):
     return speech(rng, count, rate) * is_on
 
 
+def _rumble(rng, count, rate):
+    """Traffic: low noise whose level changes slowly."""
+    level = np.exp(np.interp(np.arange(count) / rate, np.arange(999), rng.standard_normal(999)))
+    return level * signal.lfilter([1], [1, -0.98], rng.standard_normal(count))
+
+
+def _bursts(rng, count, rate):
+    """A seismometer: quiet but for rare shocks that ring."""
+    shocks = (rng.random(count) < 2e-4) * rng.lognormal(size=count)
+    return signal.lfilter([1], [1, -0.995], shocks) * _filtered(0.3, "lowpass")(rng, count, rate)
+
+
 # The source, its rate, its usual seconds, and whether it sounds in a room.
 TUNED = {
     "speech": (speech, 16_000, 120, True),
     "song": (song, 8000, 120, True),
     "white": (_filtered(0.8, "lowpass"), 8000, 60, False),
     "walk": (lambda rng, count, rate: rng.standard_normal(count).cumsum(), 1, 80_000, False),
+    "pauses": (_pauses, 16_000, 150, True),
     "events": (_events, 100, 2000, False),
     "loop and voice": (loop_and_voice, 8000, 120, False),
 }
 HELD_OUT = {
-    "pauses": (_pauses, 16_000, 150, True),
+    "rumble": (_rumble, 16_000, 60, True),
+    "bursts": (_bursts, 200, 2000, False),
     "heart": (_heart, 360, 600, False),
     "setpoints": (_setpoints, 10, 10_000, False),
     "machine": (_machine, 2000, 200, False),
@@ -99,12 +114,12 @@ HELD_OUT = {
 }
 
 
-def in_a_room(rng, sound, rate, seconds=0.4):
-    """The direct path at lag 0, then a tail that holds as much energy."""
+def in_a_room(rng, sound, rate, seconds=0.4, direct=1):
+    """The direct path at lag 0, then a tail whose energy is 1."""
     time = np.arange(int(seconds * rate)) / rate
     response = rng.standard_normal(len(time)) * 1e-3 ** (time / seconds) * (time > 0.003)
     response /= np.linalg.norm(response)
-    response[0] = 1
+    response[0] = direct
     return signal.oaconvolve(sound, response.astype(sound.dtype))[: len(sound)]
 
 
@@ -149,7 +164,7 @@ def record(rng, source, rate, *, y_rate=None, offset=0, ppm=0, jumps=(), room=Fa
 
 
 def draw(kind, seed, related=True):
-    """A scene of a random length, overlap, rate, drift, noise and polarity, with up to two jumps."""
+    """A scene of a random length, overlap, rate, drift, noise and sign, with up to two jumps."""
     rng = np.random.default_rng([seed, zlib.crc32(kind.encode())])
     make, rate, seconds, room = (TUNED | HELD_OUT)[kind]
     seconds *= rng.uniform(0.4, 1.5)
@@ -159,7 +174,8 @@ def draw(kind, seed, related=True):
     jumps = [
         (max(offset, 0) + at * shared, shared * 10 ** rng.uniform(-3.3, -1.4)) for at in places
     ]
-    settings = dict(
+    take = functools.partial(
+        record,
         y_rate=rate * rng.choice([1, 1, 0.91875, 0.5 if kind != "band" else 1, 2]),
         offset=offset,
         ppm=rng.uniform(-500, 500) * rng.choice([0.1, 1]),
@@ -167,11 +183,11 @@ def draw(kind, seed, related=True):
         room=room,
         noise=10 ** rng.uniform(-1.7, -0.3),
     )
-    scene = record(rng, make(rng, int(seconds * rate), rate), rate, **settings)
+    scene = take(rng, make(rng, int(seconds * rate), rate), rate)
     if not related and kind == "heart":  # two parts of the one record
         scene.x, scene.y, scene.y_rate = *np.array_split(scene.x, 2), rate
     elif not related:
-        scene.y = record(rng, make(rng, int(seconds * rate), rate), rate, **settings).y
+        scene.y = take(rng, make(rng, int(seconds * rate), rate), rate).y
     scene.y *= rng.choice([1, -1])
     if related and rng.random() < 0.5:  # x stops first
         scene.x = scene.x[: len(scene.x) - int(0.15 * shared * rate)]

@@ -17,7 +17,8 @@ def _decimals(value: float, error: float) -> int:
 
 
 def number(value: float, error: float = math.nan, *, with_error: bool = False) -> str:
-    """
+    """Without an error, it has up to four digits.
+
     >>> number(7.2713, 0.04), number(45.0312, 0.012, with_error=True)
     ('7.27', '45.031 ± 0.012')
     """
@@ -25,11 +26,14 @@ def number(value: float, error: float = math.nan, *, with_error: bool = False) -
         return str(value)
     decimals = _decimals(value, error)
     text = f"{value:z.{decimals}f}"
+    if math.isnan(error) and decimals:
+        text = text.rstrip("0").rstrip(".")
     return f"{text} ± {error:.{decimals}f}" if with_error and not math.isnan(error) else text
 
 
 def duration(seconds: float, error: float = math.nan, *, with_error: bool = False) -> str:
-    """
+    """In the largest unit, up to seconds, of which there is at least one.
+
     >>> duration(0.0072713, 4e-5), duration(137.2e-6, 3e-6, with_error=True)
     ('7.27 ms', '137 ± 3 µs')
     """

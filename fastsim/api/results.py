@@ -155,7 +155,7 @@ class DelayTrack(Table):
     time: NDArray | None = None
     """The time stamp of each `center`, if x carries time."""
     drift_stderr: float = math.nan
-    """One standard deviation of `drift_ppm`. It covers a swing, and two windows make it infinite."""
+    """One standard deviation of `drift_ppm`. It covers a swing. For two windows it is inf."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +173,7 @@ class DelayMatrix(Table):
 
     @functools.cached_property
     def arrivals(self) -> NDArray:
-        """Each signal's lag behind the first, fitted to all found pairs, of which a few may be wrong.
+        """Each signal's lag behind the first, fitted to all found pairs. A few may be wrong.
 
         It is NaN for a signal that no found pairs link to the first.
         """

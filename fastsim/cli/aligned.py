@@ -81,8 +81,8 @@ def _write_sound(
 
 
 def _write_array(file: IO[bytes], warped: "Warped", blocks: Blocks) -> None:
-    """Time runs down the file, as `load` expects."""
-    header = {"descr": warped.dtype.str, "fortran_order": False, "shape": warped.shape[::-1]}
+    """Time is the last axis, and in Fortran's order the channels of a sample lie together."""
+    header = {"descr": warped.dtype.str, "fortran_order": True, "shape": warped.shape}
     np.lib.format.write_array_header_1_0(file, header)
     blocks(lambda block: file.write(block[1].T.tobytes()))
 

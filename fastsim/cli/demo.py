@@ -32,7 +32,7 @@ def demo(plot: options.Plot = None) -> None:
 
     print_lines(["", "A pulse comes back 300 samples later, weaker and in noise.", ""])
     echo = fs.delay(*fs.datasets.echo(10, seed=0))
-    print_lines(delay_reports.single(echo).table.lines())
+    print_lines(delay_reports.single(echo, None).summary[0].lines())
     if plot:
         axes = fs.plot.panels(3)
         fs.plot.matches(series, matches, ax=axes[0])

@@ -36,7 +36,7 @@ def _report(paths: list[Path], results: list["Sync"], written: list[Path | None]
         shown.append((str(path), each.found, *(cell if each.found else "-" for cell in cells)))
         for time, seconds in zip(each.jumps.time, each.jumps.seconds, strict=True):
             jumps.append((str(path), units.duration(time), units.duration(seconds, 3 * error)))
-    tables = [(["file", "found", "offset", "drift", "jumps"], shown)]
+    tables: list[tuple[list[str], list]] = [(["file", "found", "offset", "drift", "jumps"], shown)]
     tables += [(["file", "time", "jump"], jumps)] * bool(jumps)
     summary = [
         Table(list(zip(names, zip(*cells, strict=True), strict=True))) for names, cells in tables

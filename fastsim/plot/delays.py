@@ -242,8 +242,8 @@ def sync(result: Sync, *, ax: Axes | None = None) -> Axes:
         return ax
     dots = ax.plot(time[found], result.lag[found], ".", color=COLORS[0])[0]
     entries: _Entries = [(dots, f"Offset {units.duration(result.offset, error, with_error=True)}")]
-    fit, cuts = result.lag_at(time), np.searchsorted(time, result.jumps.time)
-    broken = (np.insert(each, cuts, np.nan) for each in (time, fit))
+    cuts = np.searchsorted(time[found], result.jumps.time)
+    broken = (np.insert(each[found], cuts, np.nan) for each in (time, result.lag_at(time)))
     entries.append((ax.plot(*broken, color=MARK, linewidth=1)[0], _drift_label(result)))
     marks = [ax.axvline(at, color="0.4", linestyle=":", linewidth=1) for at in result.jumps.time]
     sizes = ", ".join(units.duration(each, 3 * error) for each in result.jumps.seconds[:3])

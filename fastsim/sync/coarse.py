@@ -4,6 +4,7 @@ A chunk is too short for drift to smear. Of its peaks, those count that continue
 chunks, so that neither a chance match nor a repeated passage can win alone.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from .sketch import Sketch
 MOST_DRIFT = 3e-3
 _ORDER = 24  # of the whitening filter
 _LEVELLING = 128  # frames over which the features are brought to one power
+_LOUDEST = 8  # times a usual large step, so that an outage's edges do not decide the filter
 _PEAKS, _APART = 48, 16  # for each chunk, and the frames in which only one is taken
 _JUMP_COST = 0.6  # where a chunk's clear best match gains 1
 _RIVAL = 0.95  # of a chain's strength
@@ -34,6 +36,8 @@ class Chain(NamedTuple):
     frame: float
     chunk: float
     has_rival: bool
+    gain: float
+    """Each chunk that clearly matches adds 1."""
 
 
 def _changes(features: NDArray, row: int) -> NDArray:
@@ -43,15 +47,15 @@ def _changes(features: NDArray, row: int) -> NDArray:
         values = np.log(np.maximum(values, 0) + 1e-3 * np.median(heard))
     steps = np.nan_to_num(np.diff(values, prepend=values[:1]), posinf=0, neginf=0)
     sizes = np.abs(steps[steps != 0])
-    # An outage's edges must not decide the filter.
-    return np.clip(steps / np.quantile(sizes, 0.9), -8, 8) if sizes.size else steps
+    return steps / np.quantile(sizes, 0.9) if sizes.size else steps
 
 
-def _whitened(sketch: Sketch, row: int) -> list[NDArray]:
-    """One feature of both sides, rid of hum, trends and changes of level by the same filter."""
-    sides = [_changes(features, row) for features in sketch[:2]]
+def _whitened(sketch: Sketch, row: int, levels: bool) -> list[NDArray]:
+    """One feature of both sides, rid of hum and trends by one filter, and perhaps levelled."""
+    most = _LOUDEST if levels else 1e6
+    sides = [np.clip(_changes(features, row), -most, most) for features in sketch[:2]]
     order = np.arange(_ORDER + 1)
-    sums = sum(np.correlate(np.pad(v, (0, _ORDER)), v) / len(v) for v in sides)
+    sums = np.sum([np.correlate(np.pad(v, (0, _ORDER)), v) / len(v) for v in sides], axis=0)
     normal = sums[np.abs(order[1:, None] - order[1:])] + (1e-3 * sums[0] + 1e-30) * np.eye(_ORDER)
     # Smoothing keeps a peak's height whatever fraction of a frame the lag is.
     taps = np.convolve(np.append(1, -np.linalg.solve(normal, sums[1:])), [1, 2, 1])
@@ -59,7 +63,9 @@ def _whitened(sketch: Sketch, row: int) -> list[NDArray]:
     for values in sides:
         white = np.convolve(values, taps)[: len(values)] * (values != 0)
         power = np.convolve(white**2, np.ones(_LEVELLING))[_LEVELLING // 2 :][: len(white)]
-        out.append((white / np.sqrt(power + 0.01 * power.mean() + 1e-30)).astype(np.float32))
+        out.append(
+            (white / np.sqrt(levels * power + 0.01 * power.mean() + 1e-30)).astype(np.float32)
+        )
     return out
 
 
@@ -81,7 +87,8 @@ def _nodes(short: NDArray, long: NDArray, chunk: int, pool: Pool) -> list[NDArra
     hop = size - chunk
     padded = np.pad(long, ((0, 0), (chunk, size)))
     spectra = fft.rfft(sliding_window_view(padded, size, axis=1)[:, :lags:hop])
-    chance, found = 2 * math.log(lags), []
+    chance = 2 * math.log(lags)  # about the highest strength among unrelated lags
+    found: list[NDArray] = []
 
     def task(index: int, _: int, scratch: Scratch) -> NDArray:
         own = fft.rfft(short[:, index * chunk :][:, :chunk], size).conj()
@@ -110,7 +117,7 @@ def _best_path(nodes: NDArray, chunk: int) -> NDArray:
     time, lag = nodes["chunk"] * chunk, nodes["lag"]
     totals, before = nodes["gain"].copy(), np.full(len(nodes), -1)
     edges = [*(np.flatnonzero(np.diff(time)) + 1), len(nodes)]
-    for start, stop in zip(edges, edges[1:], strict=False):
+    for start, stop in itertools.pairwise(edges):
         elapsed, moved = time[start] - time[:start], lag[start:stop, None] - lag[:start]
         offers = totals[:start] - _JUMP_COST * (np.abs(moved) > 2 + MOST_DRIFT * elapsed)
         offers[elapsed + moved <= 0] = 0
@@ -136,9 +143,13 @@ def _has_rival(nodes: NDArray, path: NDArray, chunk: int) -> bool:
     return bool(is_as_long and rival["strength"].sum() > _RIVAL * shared["strength"].sum())
 
 
-def chain(sketch: Sketch, chunk: int, pool: Pool) -> Chain | None:
-    """The best chain of chunks of so many frames, or None if a side is flat."""
-    x, y = (np.array(side) for side in zip(*(_whitened(sketch, r) for r in range(3)), strict=True))
+def chain(sketch: Sketch, chunk: int, pool: Pool, levels: bool = True) -> Chain | None:
+    """The best chain of chunks of so many frames, or None if a side is flat.
+
+    If it `levels` the features, every moment counts alike, and a lone pulse for little.
+    """
+    features = [_whitened(sketch, row, levels) for row in range(3)]
+    x, y = (np.array(side) for side in zip(*features, strict=True))
     is_swapped = y.shape[1] < x.shape[1]
     short, long = (y, x) if is_swapped else (x, y)
     if not (found := _nodes(short, long, chunk, pool)):
@@ -150,5 +161,5 @@ def chain(sketch: Sketch, chunk: int, pool: Pool) -> Chain | None:
     time = (np.maximum(starts, -lag) + np.minimum(starts + chunk, short.shape[1])) / 2
     if is_swapped:
         time, lag = time + lag, -lag
-    has_rival = _has_rival(nodes, path, chunk)
-    return Chain(time * frame, lag * frame, best["strength"], frame, chunk * frame, has_rival)
+    verdict = _has_rival(nodes, path, chunk), float(best["gain"].sum())
+    return Chain(time * frame, lag * frame, best["strength"], frame, chunk * frame, *verdict)

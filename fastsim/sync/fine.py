@@ -71,5 +71,10 @@ class Gauge(NamedTuple):
 
         pool.run(task, spans(len(times), batch_size(window, width)), unit="windows")
         points["time"] = times
-        points = points[np.lexsort((-np.abs(points["score"]), ~points["found"], times))]
-        return points[np.unique(points["time"], return_index=True)[1]]
+        return distinct(points)
+
+
+def distinct(points: NDArray) -> NDArray:
+    """The best point at each time, in the order of time."""
+    points = points[np.lexsort((-np.abs(points["score"]), ~points["found"], points["time"]))]
+    return points[np.unique(points["time"], return_index=True)[1]]

@@ -1,6 +1,5 @@
 """Measured lags as runs between jumps, which share one drift."""
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -9,8 +8,9 @@ from numpy.typing import NDArray
 
 from ..delay import drift
 
-_LEAST_RUN = 3  # points
+LEAST_RUN = 3  # points
 _LEAST_JUMP = 0.75  # samples of a window
+_INDEPENDENT = 9  # points. Averaging more leaves what all share, such as a room's bias
 _KNOT = 10  # points for each knot of a clock that wanders
 
 
@@ -35,7 +35,7 @@ class Run(NamedTuple):
         times, stderr = self.points["time"], self.points["stderr"]
         scatter = max(drift.deviation(self.points["lag"] - self.lag_at(times)), np.median(stderr))
         carried = 0 if math.isnan(slope_error) else slope_error * (times.mean() - time)
-        return time, math.hypot(scatter / math.sqrt(len(times)), carried)
+        return time, math.hypot(scatter / math.sqrt(min(len(times), _INDEPENDENT)), carried)
 
 
 class Fit(NamedTuple):
@@ -47,7 +47,8 @@ class Fit(NamedTuple):
 def _labels(points: NDArray, slope: float, least: float, most: float) -> NDArray:
     """The same number for points that continue one another, or −1 for one that is stray."""
     time, level = points["time"], points["lag"] - slope * points["time"]
-    usual_gap, scatter = np.median(np.diff(time)), drift.deviation(np.diff(level))
+    # The lower quartile, as a normal deviation, holds even if most steps go between two talkers.
+    usual_gap, scatter = np.median(np.diff(time)), np.quantile(np.abs(np.diff(level)), 0.25) / 0.32
     tracks: list[list[int]] = []
     recent = np.empty((len(points), 2))  # each track's last time, and its level of late
     labels = np.empty(len(points), int)
@@ -63,7 +64,7 @@ def _labels(points: NDArray, slope: float, least: float, most: float) -> NDArray
         recent[label] = time[at], np.median(level[tracks[label][-3:]])
     kept: list[list[int]] = []
     for track in sorted(tracks, key=len, reverse=True):
-        if len(track) >= _LEAST_RUN and not any(_take_turns(track, other) for other in kept):
+        if len(track) >= LEAST_RUN and not any(_take_turns(track, other) for other in kept):
             kept.append(track)
         else:
             labels[track] = -1
@@ -72,9 +73,7 @@ def _labels(points: NDArray, slope: float, least: float, most: float) -> NDArray
 
 def _take_turns(track: list[int], other: list[int]) -> bool:
     """Tracks that alternate are two sources or two paths, and not a clock's doing."""
-    return len(np.unique(np.searchsorted(other, track))) > 2 or (
-        np.count_nonzero(np.diff(np.isin(sorted(track + other), track))) > 2
-    )
+    return bool(np.count_nonzero(np.diff(np.isin(sorted(track + other), track))) > 2)
 
 
 def _run(points: NDArray, slope: float, is_wandering: bool) -> Run:
@@ -90,7 +89,7 @@ def _run(points: NDArray, slope: float, is_wandering: bool) -> Run:
 
 
 def _wanders(groups: list[NDArray], slope: float) -> bool:
-    """Whether the lag strays from straight lines by clearly more than from one point to the next."""
+    """Whether the lag strays from straight lines by clearly more than between points."""
     misses = [each["lag"] - _run(each, slope, False).lag_at(each["time"]) for each in groups]
     steps = np.concatenate([np.diff(each) for each in misses])
     return drift.deviation(np.concatenate(misses)) > 1.5 * drift.deviation(steps)
@@ -99,14 +98,14 @@ def _wanders(groups: list[NDArray], slope: float) -> bool:
 def fit(points: NDArray, step: int, reach: float) -> Fit | None:
     """The runs among the points that were found, in windows of that `step` and `reach`."""
     points = points[points["found"]]
-    if len(points) < _LEAST_RUN:
+    if len(points) < LEAST_RUN:
         return None
     slope = float(np.median(np.diff(points["lag"]) / np.diff(points["time"])))
     for _ in range(2):
         labels = _labels(points, slope, _LEAST_JUMP * step, reach / 2)
         kept, labels = points[labels >= 0], labels[labels >= 0]
         groups = np.split(kept, np.flatnonzero(np.diff(labels)) + 1)
-        if not (groups := [each for each in groups if len(each) >= _LEAST_RUN]):
+        if not (groups := [each for each in groups if len(each) >= LEAST_RUN]):
             return None
         kept = np.concatenate(groups)
         labels = np.repeat(np.arange(len(groups)), list(map(len, groups)))
@@ -115,8 +114,3 @@ def fit(points: NDArray, step: int, reach: float) -> Fit | None:
         return None
     is_wandering = _wanders(groups, slope)
     return Fit([_run(each, slope, is_wandering) for each in groups], slope, stderr)
-
-
-def brackets(runs: list[Run]) -> list[tuple[float, float]]:
-    """For each jump, the times of the last point before it and of the first after it."""
-    return [(a.points["time"][-1], b.points["time"][0]) for a, b in itertools.pairwise(runs)]

@@ -1,5 +1,6 @@
 """The steps in order: from two recordings to the runs of their lag."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,10 +11,10 @@ from numpy.typing import NDArray
 from ..data.series import RowSeries
 from ..delay import drift, estimator
 from ..delay.options import checked_options
-from ..runtime.pool import Pool
+from ..runtime.pool import SERIAL, Pool
 from . import coarse, cuts, runs
 from .coarse import Chain
-from .fine import LONGEST_WINDOW, POINT, Gauge
+from .fine import LONGEST_WINDOW, POINT, Gauge, distinct
 from .reading import Pair, resampled
 from .runs import Fit
 from .sketch import Sketch
@@ -22,9 +23,11 @@ from .sketch import Sketch
 # reverberant signals, one for faint signals with little drift, and one for very slow signals.
 _SEARCHES = (1, 1024), (8, 512), (1, 16_384), (64, 128)
 _LEAST_CHUNK = 48
+_LEAST_GAIN = 0.8  # below this, a chain is chance and not worth measuring
 _REACH = 3  # frames
 _WINDOWS, _PROBES, _FILLERS = 192, 12, 12
 _LEAST_SPAN = 96
+_ENOUGH = 16  # windows that agree, after which no other search is tried
 
 
 class Trace(NamedTuple):
@@ -35,17 +38,13 @@ class Trace(NamedTuple):
     span: int
 
 
-def chains(sketch: Sketch, pool: Pool) -> Iterator[Chain]:
+def _chains(sketch: Sketch, pool: Pool) -> Iterator[Chain]:
     for factor, chunk in _SEARCHES:
         frames = min(sketch.x.shape[1], sketch.y.shape[1]) // factor
         chunk = min(chunk, frames if chunk > 1024 else max(frames // 6, _LEAST_CHUNK))
-        if frames >= _LEAST_CHUNK and (chain := coarse.chain(sketch.pooled(factor), chunk, pool)):
+        chain = frames >= _LEAST_CHUNK and coarse.chain(sketch.pooled(factor), chunk, pool)
+        if chain and chain.gain >= _LEAST_GAIN:
             yield chain
-
-
-def as_a_whole(sketch: Sketch, pool: Pool) -> Chain | None:
-    """The one lag at which all of the sketches match best."""
-    return coarse.chain(sketch, min(sketch.x.shape[1], sketch.y.shape[1]), pool)
 
 
 def overlap(pair: Pair, first_lag: float, last_lag: float) -> tuple[float, float]:
@@ -77,17 +76,16 @@ def _along(gauge: Gauge, chain: Chain, times: NDArray, pool: Pool) -> NDArray:
 def _gauge(pair: Pair, sketch: Sketch, chain: Chain, pool: Pool) -> Gauge | None:
     """The shortest windows that show the lag where the chain is strong, or else the best ones."""
     start, stop = overlap(pair, chain.lag[0], chain.lag[-1])
-    is_strong = chain.strength >= 0.5 * np.quantile(chain.strength, 0.9)
+    is_strong = chain.strength >= 0.4 * np.median(np.sort(chain.strength)[-5:])
     strong, slope = chain.time[is_strong], 0.0
     if len(np.unique(strong)) == len(strong) > 2:
-        order, errors = np.argsort(strong), np.ones(len(strong))
-        slope = drift.fit(
-            *(v[order] / chain.frame for v in (strong, chain.lag[is_strong])), errors
-        )[0]
+        order = np.argsort(strong)
+        time, lag = (each[order] / chain.frame for each in (strong, chain.lag[is_strong]))
+        slope, _ = drift.fit(time, lag, np.full(len(time), 0.1))
     slope = slope if abs(slope) < coarse.MOST_DRIFT else 0.0
     coarseness = max(1 / pair.ratio, 1)
     span = min(max((stop - start) / 96, _LEAST_SPAN * coarseness), LONGEST_WINDOW / 2 * coarseness)
-    best, best_share = None, 0.0
+    best, best_merit = None, 0.0
     while (longest := (stop - start) / 4) >= span / 3 and longest >= _LEAST_SPAN / 2 * coarseness:
         gauge = Gauge(pair, int(min(span, longest)), _REACH * chain.frame, slope)
         times = _loudest(sketch, start, stop, gauge.span, _WINDOWS)
@@ -97,15 +95,16 @@ def _gauge(pair: Pair, sketch: Sketch, chain: Chain, pool: Pool) -> Gauge | None
         found = _along(gauge, chain, times, pool)["found"]
         if found.mean() >= 0.75:
             return gauge
-        if found.sum() > 1 and found.mean() > 1.2 * best_share:
-            best, best_share = gauge, found.mean()
+        merit = found.mean() / gauge.span**0.25  # longer windows are fewer, and blur the jumps
+        if found.sum() > 1 and merit > best_merit:
+            best, best_merit = gauge, merit
         if span > 64 * chain.chunk or span > 64 * LONGEST_WINDOW:
             break
         span *= 4
     return best
 
 
-def _is_convincing(fit: Fit, points: NDArray, chain: Chain) -> bool:
+def _is_convincing(fit: Fit, points: NDArray, chain: Chain, step: int) -> bool:
     """A passage that both happen to hold, such as a jingle, does not put them on one clock."""
     times = [run.points["time"] for run in fit.runs]
     whole, count = np.ptp(points["time"]), sum(map(len, times))
@@ -114,26 +113,45 @@ def _is_convincing(fit: Fit, points: NDArray, chain: Chain) -> bool:
     leaps = np.abs(np.diff([run.lag_at(0.0) for run in fit.runs]))
     is_patchwork = np.count_nonzero(leaps > np.median([np.ptp(each) for each in times]) / 2) > 2
     is_spread = np.ptp(np.concatenate(times)) > whole / 10
-    return not is_patchwork and (count > len(points) / 2 or (is_lasting and is_spread))
+    kept = np.concatenate([run.points for run in fit.runs])
+    scatter = drift.deviation(np.diff(kept["lag"] - fit.drift * kept["time"]))
+    is_tight = scatter < 10 * np.median(kept["stderr"]) + step
+    return not is_patchwork and (count > len(points) / 2 or (is_lasting and is_spread and is_tight))
 
 
-def _filled(gauge: Gauge, sketch: Sketch, fit: Fit, pool: Pool) -> NDArray:
-    """More points round the jumps and at both ends, where a short run may hide."""
-    first, last = fit.runs[0], fit.runs[-1]
-    early, late = first.points["time"][0], last.points["time"][-1]
-    start, stop = overlap(gauge.pair, float(first.lag_at(early)), float(last.lag_at(late)))
-    gaps = [
-        (start - gauge.span / 2, early),
-        *runs.brackets(fit.runs),
-        (late, stop + gauge.span / 2),
-    ]
-    times, guesses = [], []
-    for at, (left, right) in enumerate(gaps):
-        some = _loudest(sketch, left + gauge.span / 2, right - gauge.span / 2, gauge.span, _FILLERS)
-        for run in fit.runs[max(at - 1, 0) : at + 1]:
-            times.append(some)
-            guesses.append(run.lag_at(some))
-    return gauge.measure(np.concatenate(times), np.concatenate(guesses), pool)
+def _hidden_lags(sketch: Sketch, x: tuple[float, float], y: tuple[float, float]) -> Chain | None:
+    """A chain of short chunks, between a stretch of x and one of y that no run accounts for."""
+    (x_first, x_last), (y_first, y_last) = (np.maximum([x, y], 0) / sketch.stride).astype(int)
+    part = Sketch(sketch.x[:, x_first:x_last], sketch.y[:, y_first:y_last], sketch.stride)
+    frames = min(part.x.shape[1], part.y.shape[1])
+    if frames < _LEAST_CHUNK or not (chain := coarse.chain(part, min(frames, 256), SERIAL)):
+        return None
+    time, lag = x_first * sketch.stride, (y_first - x_first) * sketch.stride
+    return chain._replace(time=chain.time + time, lag=chain.lag + lag)
+
+
+def _filled(gauge: Gauge, sketch: Sketch, fit: Fit, chunk: float, pool: Pool) -> NDArray:
+    """More points round the jumps and at both ends, where a run shorter than a chunk may hide."""
+    half, found = gauge.span / 2, []
+    for before, after in itertools.pairwise([None, *fit.runs, None]):
+        sides = [run for run in (before, after) if run]
+        left = (
+            before.points["time"][-1] + half if before else sides[0].points["time"][0] - 3 * chunk
+        )
+        right = after.points["time"][0] - half if after else left + 3 * chunk
+        lags = float(sides[0].lag_at(left)), float(sides[-1].lag_at(right))
+        start, stop = overlap(gauge.pair, *lags)
+        outer = max(start, left) if before else start, min(stop, right) if after else stop
+        times = _loudest(sketch, *outer, gauge.span, _FILLERS)
+        guesses = np.concatenate([run.lag_at(times) for run in sides])
+        found.append(gauge.measure(np.tile(times, len(sides)), guesses, pool))
+        if found[-1]["found"].sum() > len(times) - runs.LEAST_RUN or right - left > 6 * chunk:
+            continue
+        if chain := _hidden_lags(sketch, (left, right), (left + lags[0], right + lags[1])):
+            start, stop = overlap(gauge.pair, chain.lag[0], chain.lag[-1])
+            times = _loudest(sketch, max(start, left), min(stop, right), gauge.span, 2 * _FILLERS)
+            found.append(_along(gauge, chain, times, pool))
+    return np.concatenate(found)
 
 
 def _follow(gauge: Gauge, sketch: Sketch, chain: Chain, pool: Pool) -> Trace | None:
@@ -148,31 +166,30 @@ def _follow(gauge: Gauge, sketch: Sketch, chain: Chain, pool: Pool) -> Trace | N
         gauge = gauge._replace(drift=fit.drift)
         if smear * gauge.span < 0.25 * gauge.step or abs(fit.drift) > 10 * coarse.MOST_DRIFT:
             break
-    if not fit or not _is_convincing(fit, points, chain):
+    if not fit or not _is_convincing(fit, points, chain, gauge.step):
         return None
-    for _ in range(2):
-        points = np.append(points, _filled(gauge, sketch, fit, pool.quiet()))
-        points = points[np.unique(points["time"], return_index=True)[1]]
+    for again in range(3):
+        points = distinct(np.append(points, _filled(gauge, sketch, fit, chain.chunk, pool.quiet())))
         count, fit = len(fit.runs), runs.fit(points, gauge.step, reach) or fit
-        if count == len(fit.runs) == 1:
+        if count == len(fit.runs) and (count == 1 or again):
             break
-    ends = [cuts.locate(gauge, *both) for both in zip(fit.runs, fit.runs[1:], strict=False)]
+    ends = [cuts.locate(gauge, *both) for both in itertools.pairwise(fit.runs)]
     return Trace(fit, np.maximum.accumulate(ends).tolist(), points, gauge.span)
 
 
 def trace(pair: Pair, sketch: Sketch, pool: Pool) -> Trace | None:
     """The lag over time, or None if the recordings share nothing or merely repeat."""
-    best, best_share = None, 0.0
-    for chain in chains(sketch, pool.quiet()):
+    best, best_count = None, 0
+    for chain in _chains(sketch, pool.quiet()):
         gauge = _gauge(pair, sketch, chain, pool.quiet())
         if not (found := gauge and _follow(gauge, sketch, chain, pool)):
             continue
         if chain.has_rival:
             return best
-        share = sum(len(run.points) for run in found.fit.runs) / len(found.points)
-        if share > best_share:
-            best, best_share = found, share
-        if share > 0.3 and math.isfinite(found.fit.stderr):
+        count = sum(len(run.points) for run in found.fit.runs)
+        if count > best_count:
+            best, best_count = found, count
+        if count >= min(_ENOUGH, 0.75 * len(found.points)):
             break
     return best
 

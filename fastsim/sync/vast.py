@@ -12,7 +12,7 @@ from ..delay.estimator import Answer
 from ..delay.lag_range import LagRange, all_lags
 from ..delay.options import Options
 from ..runtime.pool import Pool
-from . import search, sketch, warp
+from . import coarse, search, sketch, warp
 from .reading import Pair
 
 _LEAST_SAMPLES, _LEAST_FRAMES = 1 << 14, 256  # in the shorter signal
@@ -21,9 +21,10 @@ _REACH = 1 << 12
 
 
 def suits(x: Series, y: Series, options: Options) -> bool:
-    """Whether a coarse search can stand in for the method, whose band and lags it cannot heed."""
+    """Whether a coarse search is called for. It knows no band, and cannot pass over Dask's chunks."""
     least = max(_LEAST_SAMPLES, _LEAST_FRAMES * sketch.stride_for(x.length, y.length))
-    is_plain = x.parts == 1 and not (options.limits or options.is_energy or x.is_lazy or y.is_lazy)
+    is_open = not (options.limits or options.band or options.is_energy)
+    is_plain = is_open and x.parts == 1 and not (x.is_lazy or y.is_lazy)
     return is_plain and x.length + y.length > estimator.VAST and min(x.length, y.length) >= least
 
 
@@ -45,7 +46,7 @@ def delay(x: Series, y: Series, options: Options, pool: Pool, with_curve: bool) 
     points = max(runs, key=lambda run: len(run.points)).points
     middle = points[len(points) // 2]
     if len(runs) == 1 and movement < max(3 * np.median(points["stderr"]), 0.5):
-        return _near(pair, middle["lag"], 0, options, pool, with_curve)
+        return _near(pair, middle["lag"], 3 * frames.stride, options, pool, with_curve)
     # No one lag holds for long, so the answer is that of a stretch in the middle.
     start = max(round(middle["time"]) - trace.span // 2, 0)
     first = max(start + round(middle["lag"]) - _REACH, 0)
@@ -74,16 +75,18 @@ def _untraced(
     x, y, _ = pair
     if all_lags(x.length, y.length).size <= _AFFORDABLE:
         return estimator.at_every_lag(x, y, options, pool, 0, with_curve)
-    chain = search.as_a_whole(frames, pool.quiet())
-    best = None
-    if chain and not chain.has_rival:
-        best = _near(pair, chain.lag[0], 3 * chain.frame, options, pool, with_curve)
-        if best.results["found"][0] and np.isnan(best.results["period"][0]):
-            return best
+    whole, answers = min(frames.x.shape[1], frames.y.shape[1]), []
+    for levels in True, False:
+        chain = coarse.chain(frames, whole, pool.quiet(), levels)
+        if chain and not chain.has_rival:
+            answers.append(_near(pair, chain.lag[0], 3 * chain.frame, options, pool, with_curve))
+            (result,) = answers[-1].results
+            if result["found"] and np.isnan(result["period"]):
+                return answers[-1]
     # A wave's answer is its repeat nearest 0.
-    reach = chain.chunk if chain and chain.has_rival else 0
-    nearest = _near(pair, options.zero, min(reach, _AFFORDABLE / 8), options, pool, with_curve)
-    return nearest if best is None or nearest.results["found"][0] else best
+    is_repeating = len(answers) < 2
+    nearest = _near(pair, options.zero, is_repeating * _AFFORDABLE / 16, options, pool, with_curve)
+    return nearest if not answers or nearest.results["found"][0] else answers[0]
 
 
 def track(

@@ -34,7 +34,7 @@ def pieces(runs: list[Run], cuts: list[float], length: int) -> list[Piece]:
     ]
     out = []
     for run, first, last in zip(runs, [0, *resumed], [*cuts, length], strict=True):
-        inner = run.knots[(first < run.knots) & (run.knots < last)] if len(run.knots) > 1 else []
+        inner = run.knots[(first < run.knots) & (run.knots < last) & (len(run.knots) > 1)]
         edges = np.clip(np.rint([first, *inner, last]), 0, length).astype(int).tolist()
         for start, stop in itertools.pairwise(edges):
             if start < stop:

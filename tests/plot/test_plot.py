@@ -217,7 +217,7 @@ def test_a_track_is_scaled_to_the_windows_that_were_found(ax):
     assert_allclose(ticks.get_xdata(), [30])
     assert_allclose(ax.collections[0].get_segments()[0], [[10, -0.1], [10, 0.1]])
     assert ax.get_ylim()[1] < 1
-    assert legend(ax)[1:] == ["Drift 10000.0 ppm", "Not found"]
+    assert legend(ax)[1:] == ["Drift 10000 ppm", "Not found"]
 
 
 def test_a_track_with_nothing_found_has_only_ticks(ax, noise):
