@@ -11,6 +11,7 @@ from ..runtime.scratch import Scratch
 from . import objects, storage
 from .clock import Clock, Holes
 from .gaps import has_gaps
+from .lazy import LazySeries
 from .numbers import as_numbers, check_type, copy_as_rows, gap_error
 from .recording import numbered
 from .stamps import rate_of
@@ -148,11 +149,11 @@ class Series:
             return self._array[:, start:stop]
         return self._stored.read(start, stop)
 
-    def uncached(self, start: int, stop: int) -> NDArray:
-        """The channels as they are stored, for reads too scattered to repay keeping blocks."""
-        if self._array is not None:
-            return self._array[:, start:stop]
-        return self._stored.fetch(start, stop)
+    def stretch(self, start: int, stop: int) -> NDArray:
+        """The channels in their own type, for scattered reads: of a sound file, no more is decoded."""
+        if isinstance(self.data, LazySeries):
+            return np.atleast_2d(self.data[..., start:stop])
+        return self._slice(start, stop)
 
     def read(self, start: int, stop: int, out: NDArray | None = None) -> NDArray:
         """A copy of the samples from `start` to `stop`, with gaps left as they are."""

@@ -7,11 +7,14 @@ is read in pieces and drawn as its envelope, so no peak is lost and little memor
 from .canvas import panels
 from .comparisons import alignment, matrix, similarity
 from .delays import delay, pairs, sync, track
-from .searches import matches, matrix_profile, overlay, profile
+from .detections import detections
+from .searches import distances, matches, matrix_profile, overlay, profile
 
 __all__ = [
     "alignment",
     "delay",
+    "detections",
+    "distances",
     "matches",
     "matrix",
     "matrix_profile",

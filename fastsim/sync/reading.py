@@ -26,7 +26,7 @@ def rows(series: Series, start: int, stop: int, mixed: bool) -> NDArray:
     dtype = result_type(series)
     if first >= last:
         return np.full((1 if mixed else series.channels, stop - start), np.nan, dtype)
-    block = series.uncached(first, last)
+    block = series.stretch(first, last)
     if block.dtype != dtype or np.ma.isMaskedArray(block):
         stored, block = block, np.empty(block.shape, dtype)
         copy_as_rows(stored, block, 1)
