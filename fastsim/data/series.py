@@ -150,7 +150,7 @@ class Series:
         return self._stored.read(start, stop)
 
     def stretch(self, start: int, stop: int) -> NDArray:
-        """The channels in their own type, for scattered reads: of a sound file, no more is decoded."""
+        """The channels in their own type, for scattered reads: no more sound is decoded."""
         if isinstance(self.data, LazySeries):
             return np.atleast_2d(self.data[..., start:stop])
         return self._slice(start, stop)

@@ -21,7 +21,7 @@ _REACH = 1 << 12
 
 
 def suits(x: Series, y: Series, options: Options) -> bool:
-    """Whether a coarse search is called for. It knows no band, and cannot pass over Dask's chunks."""
+    """Whether a coarse search is called for. It knows no band, and does not run on Dask."""
     least = max(_LEAST_SAMPLES, _LEAST_FRAMES * sketch.stride_for(x.length, y.length))
     is_open = not (options.limits or options.band or options.is_energy)
     is_plain = is_open and x.parts == 1 and not (x.is_lazy or y.is_lazy)

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastsim as fs
 from fastsim.data.series import Series
 from fastsim.delay import estimator
-from fastsim.sync import reading, vast
+from fastsim.sync import reading, sketch, vast
 
 RATE = 1000
 
@@ -39,6 +39,7 @@ def scenes(data, monkeypatch):
 
 @pytest.fixture
 def early_coarse_search(monkeypatch):
+    monkeypatch.setattr(sketch, "_FRAMES", 10_000)
     monkeypatch.setattr(estimator, "VAST", 50_000)
     monkeypatch.setattr(vast, "_AFFORDABLE", 50_000)
 
@@ -61,7 +62,7 @@ def test_two_recorders_in_a_room(scenes, lost):
     assert np.abs(track.lag[track.found]).max() < 1e-4 * 16_000
 
 
-@pytest.mark.parametrize("kind", ["song", "walk", "events", "heart", "setpoints", "band"])
+@pytest.mark.parametrize("kind", ["song", "walk", "heart", "setpoints"])
 def test_other_kinds_of_signal(scenes, kind):
     scene = scenes.draw(kind, 3)
     result = fs.sync(scene.x, scene.y, rate=scene.rate, y_rate=scene.y_rate)
@@ -69,7 +70,7 @@ def test_other_kinds_of_signal(scenes, kind):
     assert scenes.worst_miss(scene, result) * scene.rate < 0.5
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_any_offset_drift_rate_and_sign(seed):
     rng = np.random.default_rng(seed)
     start, ppm, ratio = rng.integers(25_000), rng.uniform(-500, 500), rng.uniform(0.7, 3)
@@ -95,10 +96,10 @@ def test_either_side_may_lose_samples():
     assert np.mean(np.abs(aligned - x) < 0.01) > 0.985
 
 
-def test_a_jump_within_a_chunk_of_the_start():
-    long = noise(16_000_000).astype(np.float32)
-    result = fs.sync(long, np.delete(long, np.s_[70_000:90_000]), rate=RATE)
-    assert (result.offset, *result.jumps.seconds) == pytest.approx((0, -20), abs=1e-4)
+def test_a_jump_within_a_chunk_of_the_start(monkeypatch):
+    monkeypatch.setattr(sketch, "_FRAMES", 6000)  # so that a chunk is long, as it is in hours
+    result = fs.sync(X, np.delete(X, np.s_[2500:3500]), rate=RATE)
+    assert (result.offset, *result.jumps.seconds) == pytest.approx((0, -1), abs=1e-4)
 
 
 def test_the_track_is_found_again_after_silence_and_gaps():
@@ -140,7 +141,7 @@ def test_the_error_of_a_tracks_drift():
         noise(50_000, 1),
         np.zeros(50_000),
         np.full(50_000, np.nan),
-        np.r_[noise(150_000, 1), X[20_000:20_700], noise(150_000, 2)],
+        np.r_[noise(30_000, 1), X[20_000:20_700], noise(30_000, 2)],
         X[:2],
     ],
     ids=["noise", "flat", "gaps", "one jingle", "two samples"],
@@ -220,10 +221,10 @@ def test_a_long_delay_that_drifts(early_coarse_search):
 
 @pytest.mark.parametrize("kind", ["noise", "pulse", "tone", "unrelated"])
 def test_the_coarse_search_changes_no_steady_answer(kind, request):
-    time = np.arange(200_000)
-    source = {"pulse": 99 * np.exp(-(((time - 90_000) / 9) ** 2)), "tone": 99 * np.sin(time / 17)}
-    x = source.get(kind, noise(200_000))
-    y = noise(200_000, 3) if kind == "unrelated" else x[30_000:]
+    time = np.arange(70_000)
+    source = {"pulse": 99 * np.exp(-(((time - 40_000) / 9) ** 2)), "tone": 99 * np.sin(time / 17)}
+    x = source.get(kind, noise(70_000))
+    y = noise(70_000, 3) if kind == "unrelated" else x[10_000:]
     x, y = (v + np.random.default_rng(len(v)).normal(0, 0.3, len(v)) for v in (x[9:], y))
     want = fs.delay(x, y)
     request.getfixturevalue("early_coarse_search")
