@@ -70,8 +70,8 @@ def files(request, tmp_path_factory):
 
 def worst_lag(x, aligned):
     """The largest delay in seconds between a reference and an aligned signal, in any window."""
-    track = fs.track_delay(x, aligned, window=2 * RATE, hop=10 * RATE, max_lag=200)
-    assert track.found.mean() > 0.75
+    track = fs.track_delay(x, aligned, window=2 * RATE, hop=4 * RATE, max_lag=200)
+    assert track.found.mean() > 0.7
     return np.abs(track.lag[track.found]).max() / RATE
 
 

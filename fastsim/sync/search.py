@@ -25,7 +25,7 @@ _SEARCHES = (1, 1024), (8, 512), (1, 16_384), (64, 128)
 _LEAST_CHUNK = 48
 _LEAST_GAIN = 0.8  # below this, a chain is chance and not worth measuring
 _REACH = 3  # frames
-_WINDOWS, _PROBES, _FILLERS = 192, 12, 12
+_WINDOWS, _PROBES, _FILLERS = 128, 12, 12
 _LEAST_SPAN = 96
 _ENOUGH = 16  # windows that agree, after which no other search is tried
 
