@@ -116,7 +116,9 @@ def _is_convincing(fit: Fit, points: NDArray, chain: Chain, step: int) -> bool:
     kept = np.concatenate([run.points for run in fit.runs])
     scatter = drift.deviation(np.diff(kept["lag"] - fit.drift * kept["time"]))
     is_tight = scatter < 10 * np.median(kept["stderr"]) + step
-    return not is_patchwork and (count > len(points) / 2 or (is_lasting and is_spread and is_tight))
+    # A lag that swings needs many points, since a few may agree loosely on a common beat.
+    is_most = count > len(points) / 2 and (is_tight or count >= _ENOUGH)
+    return not is_patchwork and (is_most or (is_lasting and is_spread and is_tight))
 
 
 def _hidden_lags(sketch: Sketch, x: tuple[float, float], y: tuple[float, float]) -> Chain | None:
