@@ -116,9 +116,12 @@ def _is_convincing(fit: Fit, points: NDArray, chain: Chain, step: int) -> bool:
     kept = np.concatenate([run.points for run in fit.runs])
     scatter = drift.deviation(np.diff(kept["lag"] - fit.drift * kept["time"]))
     is_tight = scatter < 10 * np.median(kept["stderr"]) + step
+    misses = kept["lag"] - np.concatenate([run.lag_at(run.points["time"]) for run in fit.runs])
+    is_on_line = np.abs(misses) < 6 * kept["stderr"] + step
     # A lag that swings needs many points, since a few may agree loosely on a common beat.
-    is_most = count > len(points) / 2 and (is_tight or count >= _ENOUGH)
-    return not is_patchwork and (is_most or (is_lasting and is_spread and is_tight))
+    is_sound = bool(count >= _ENOUGH or np.mean(is_on_line) > 0.8)
+    is_most = count > len(points) / 2
+    return is_sound and not is_patchwork and (is_most or (is_lasting and is_spread and is_tight))
 
 
 def _hidden_lags(sketch: Sketch, x: tuple[float, float], y: tuple[float, float]) -> Chain | None:
