@@ -120,7 +120,7 @@ def _is_convincing(fit: Fit, points: NDArray, chain: Chain, step: int) -> bool:
     is_on_line = np.abs(misses) < 6 * kept["stderr"] + step
     # A lag that swings needs many points, since a few may agree loosely on a common beat.
     is_sound = bool(count >= _ENOUGH or np.mean(is_on_line) > 0.8)
-    is_most = count > len(points) / 2
+    is_most = count > len(points) / 2 and (count > 4 or count == len(points))
     return is_sound and not is_patchwork and (is_most or (is_lasting and is_spread and is_tight))
 
 
