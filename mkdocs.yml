@@ -21,6 +21,7 @@ nav:
   - search.md
   - detect.md
   - delay.md
+  - sync.md
   - aligned.md
   - collections.md
   - dtw.md

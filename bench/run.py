@@ -18,6 +18,9 @@ ROOT = Path(__file__).resolve().parent.parent
 SAVED = ROOT / ".benchmarks"
 WITHOUT_PEERS = (  # and slow, so that a run on one core has no use for them
     "bench/test_delay_accuracy.py",
+    "bench/test_sync.py::test_accuracy",
+    "bench/test_sync.py::test_peak_memory",
+    "bench/test_sync.py::test_random_scenes",
     "bench/test_commands.py::test_the_very_first_call",
     "bench/test_scale.py::test_stored",
     "bench/test_scale.py::test_three_billion_samples",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .runtime import polars_guard  # it must be in place before any fork
 
 # Python binds a subpackage's name at its first import, which would hide the call of that name.
-for _name in "delay", "motifs":
+for _name in "delay", "motifs", "sync":
     importlib.import_module(f".{_name}", __name__)
     del globals()[_name]
 
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     )
     from .api.selfjoin import discords, matrix_profile, motifs
     from .api.subsequence import profile, search, search_many, watch
+    from .api.sync import Jumps, Sync, sync
     from .api.timedelay import align, delay, delay_matrix, delay_pairs, delay_peaks, track_delay
     from .api.transforms import transform
     from .data.objects import time_last
@@ -52,6 +53,7 @@ _PUBLIC = {
     "api.selfjoin": "discords matrix_profile motifs",
     "aligned.settings": "Settings suggest",
     "api.subsequence": "profile search search_many watch",
+    "api.sync": "Jumps Sync sync",
     "api.timedelay": "align delay delay_matrix delay_pairs delay_peaks track_delay",
     "api.transforms": "transform",
 }

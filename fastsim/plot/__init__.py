@@ -6,7 +6,7 @@ is read in pieces and drawn as its envelope, so no peak is lost and little memor
 
 from .canvas import panels
 from .comparisons import alignment, matrix, similarity
-from .delays import delay, pairs, track
+from .delays import delay, pairs, sync, track
 from .detections import detections
 from .repeats import motifs, shapes
 from .searches import distances, matches, matrix_profile, overlay, profile
@@ -26,5 +26,6 @@ __all__ = [
     "profile",
     "shapes",
     "similarity",
+    "sync",
     "track",
 ]
