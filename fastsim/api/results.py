@@ -217,6 +217,8 @@ class WindowPairs(Table):
     neighbor_time: NDArray | None = None
     window: int | NDArray = 0
     """The windows' length. It is a column if a list of lengths was given."""
+    _repeats: bool = field(default=False, repr=False)
+    """Whether these are motifs within one series, so that each neighbour is an occurrence."""
 
     def _pair(self, i: int, samples: int) -> tuple[int, int, int]:
         """Pair i's start, neighbour and length, which must fit in a series of so many samples."""
@@ -235,7 +237,8 @@ class WindowPairs(Table):
     ) -> Matches:
         """Where the window at `start[i]` occurs in the `series` that gave these pairs.
 
-        It is a `search` with the pairs' own normalisation, and `max_distance="auto"`.
+        It is a `search` with the pairs' own normalisation, and `max_distance="auto"`. If that
+        would leave out a motif's own neighbour, the limit is the motif's distance.
         """
         from .selfjoin import occurrences  # which imports this module
 
@@ -297,5 +300,5 @@ class MatrixProfile(Table):
         starts = np.array(picks, np.int64)
         rows = starts, self.index[starts]
         time, other = (each and each.at(at) for each, at in zip(self._clocks, rows, strict=True))
-        described = self.metric, self.normalized, time, other, self.window
+        described = self.metric, self.normalized, time, other, self.window, both and self.self_join
         return WindowPairs(rows[0], rows[1], self.distance[starts], *described)

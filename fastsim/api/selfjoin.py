@@ -1,5 +1,6 @@
 """The matrix profile: every window's nearest neighbour. And its extremes, without all of it."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -21,9 +22,11 @@ from .subsequence import search
 
 MOST_PAIRS = 10**15
 """Of windows: about a day's work on a few cores."""
+_ROUNDED_UP = 1 + 1e-6  # a distance may have been rounded down to float32
 
 
-def _check_sizes(first: Series, second: Series, window: int, clock: bool) -> None:
+def _check_sizes(first: Series, second: Series, lengths: list[int], clock: bool) -> None:
+    window = lengths[-1]
     for each in first, second:
         each.refuse_transposed(suspect=window > each.length)
         if window > each.length:
@@ -31,10 +34,12 @@ def _check_sizes(first: Series, second: Series, window: int, clock: bool) -> Non
                 f"window={window} is longer than {each.name}, which has {each.length} samples."
             )
         each.heed_clock(clock, window)
-    if (pairs := (first.length - window + 1) * (second.length - window + 1)) > MOST_PAIRS:
+    pairs = sum((first.length - each + 1) * (second.length - each + 1) for each in lengths)
+    if pairs > MOST_PAIRS:
+        fewer = "fewer lengths or " * (len(lengths) > 1)
         raise ValueError(
             f"That is {pairs:.0e} pairs of windows, and the limit is {MOST_PAIRS:.0e}. "
-            "Use a part of the series, or search for a pattern that you know."
+            f"Use {fewer}a part of the series, or search for a pattern that you know."
         )
     checks.allocate(
         (16 * first.rows, first.length + second.length), float, "Use a part of the series."
@@ -90,7 +95,7 @@ def matrix_profile(
     first = Series(series, "series")
     second = first if other is None else Series(other, "other")
     match_channels(first, second)
-    _check_sizes(first, second, window, clock)
+    _check_sizes(first, second, [window], clock)
     if other is not None and exclusion is not None:
         raise ValueError(
             f"exclusion={exclusion} applies only to a series joined with itself, not with other."
@@ -122,7 +127,7 @@ def _extremes(
 ) -> WindowPairs:
     is_list = isinstance(window, list | tuple | range) or getattr(window, "ndim", 0) == 1
     source = Series(series, "series")
-    if is_list and len(window) > source.length:
+    if is_list and len(window[source.length :][:1]):  # a range may be too long for len
         raise ValueError(f"window lists more lengths than fit in {source.name}. Pass a few.")
     lengths = sorted(
         {checks.duration("window", each) for each in (window if is_list else [window])}
@@ -130,8 +135,7 @@ def _extremes(
     if not lengths:
         raise ValueError("window is empty. Pass a length, or a list of lengths.")
     k, normalize = checks.count("k", k), checks.flag("normalize", normalize)
-    for length in lengths[-1], lengths[0]:
-        _check_sizes(source, source, length, clock)
+    _check_sizes(source, source, lengths, clock)
     # Stored data would be read again by every scan.
     picks = find(source.excerpt(0, source.length), lengths, normalize, k, pool)
     return WindowPairs(
@@ -143,6 +147,7 @@ def _extremes(
         source.times(picks.start),
         source.times(picks.neighbor),
         picks.window if is_list else lengths[0],
+        find is closest_pairs,
     )
 
 
@@ -205,8 +210,8 @@ def discords(
 ) -> WindowPairs:
     """The windows that are farthest from any other that they do not overlap.
 
-    It equals `matrix_profile(series, window, exclusion=window - 1).discords(k)`, and mostly takes
-    a small part of the time.
+    It equals `matrix_profile(series, window, exclusion=window - 1).discords(k)`, but for the
+    choice among windows that tie, and mostly takes a small part of the time.
 
     Parameters
     ----------
@@ -239,12 +244,16 @@ def occurrences(
 ) -> Matches:
     source = Series(series, "series")
     start, _, length = pairs._pair(i, source.length)
-    return search(
+    within = functools.partial(
+        search,
         source.excerpt(start, start + length),
         source,
-        max_distance="auto",
         normalize=pairs.normalized,
         clock=pairs.time is not None,
         workers=workers,
         progress=progress,
     )
+    matches, least = within(max_distance="auto"), float(pairs.distance[i]) * _ROUNDED_UP
+    if pairs._repeats and (matches.max_distance or 0) < least:
+        return within(max_distance=least)
+    return matches

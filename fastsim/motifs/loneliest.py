@@ -12,6 +12,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.numbers import result_type
 from ..data.series import Series
 from ..fast import plan
 from ..runtime import tiling
@@ -28,6 +29,13 @@ from .profile import euclidean, is_in_scale
 _WINDOW_COST, _PIECE_COST = 50, 1_000_000
 _SCANS_SHARE = 0.25  # of the next band's cost, that scans may take first
 _LARGEST_BATCH = 32
+
+
+def _with(settled: Pairs, more: Pairs, series: Series) -> Pairs:
+    """Add windows at the precision of the result, so that they tie where a profile's would."""
+    return Pairs.joined(
+        [settled, more._replace(distance=more.distance.astype(result_type(series)))]
+    )
 
 
 class _Bounds:
@@ -177,7 +185,7 @@ class _Hunt:
                 more = Pairs.measured(
                     self._windows, starts, bounds.best.indices[starts], self._pool
                 )
-                settled = Pairs.joined([settled, more])
+                settled = _with(settled, more, self._windows.series)
                 picks = settled.greedy(k, closest=False)
         return settled
 
@@ -194,7 +202,7 @@ def loneliest_windows(
     for length in reversed(lengths):
         windows = Windows(series, length, normalize)
         if not (plan.bounds_profile(windows.count) and is_in_scale(windows)):
-            settled = Pairs.joined([settled, Pairs.of_profile(windows, pool)])
+            settled = _with(settled, Pairs.of_profile(windows, pool), series)
             continue
         known.append(_Bounds(windows, Units.of(windows)))
         hunt = _Hunt(windows, known[-1], pool)

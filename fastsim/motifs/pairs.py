@@ -64,10 +64,13 @@ class Pairs(NamedTuple):
 
     def greedy(self, k: int, *, closest: bool) -> "Pairs":
         """Up to `k` that are clear of each other: the closest pairs, or the farthest windows."""
-        left, picks = self, list[Pairs]()
+        left, picks, extreme = self, list[Pairs](), np.min if closest else np.max
         while left.size and len(picks) < k:
             ranks = left.rank
-            tied = np.flatnonzero(ranks == (ranks.min() if closest else ranks.max()))
+            tied = np.flatnonzero(ranks == extreme(ranks))
+            # Dividing by √length can round two distances to one rank.
+            tied = tied[left.window[tied] == left.window[tied[left.start[tied].argmin()]]]
+            tied = tied[left.distance[tied] == extreme(left.distance[tied])]
             picks.append(pick := left.take([tied[left.start[tied].argmin()]]))
             hit = left.overlap(left.start, pick, closest)
             left = left.take(~(hit | left.overlap(left.neighbor, pick, True) if closest else hit))

@@ -8,6 +8,7 @@ from test_matrix_profile import hard_series, naive_matrix
 
 import fastsim as fs
 from fastsim.motifs import sieve
+from fastsim.motifs.pairs import Pairs
 
 CASES = int(os.environ.get("FASTSIM_CASES", "60"))
 
@@ -95,6 +96,26 @@ def test_discords_are_those_of_the_profile(path):
     pd.testing.assert_frame_equal(found.to_frame(), want.to_frame())
 
 
+def test_discords_tie_where_those_of_a_float32_profile_do(path):
+    series = walk(900).astype("f4")
+    series[400] = 1e6  # it leaves the windows that hold it no digits to differ by
+    want = fs.matrix_profile(series, 30, normalize=False, exclusion=29).discords(5)
+    assert_array_equal(fs.discords(series, 30, k=5, normalize=False).start, want.start)
+
+
+def test_distances_that_round_to_one_rank_keep_their_order():
+    distance = 7.2 + np.arange(60) * np.spacing(7.2)
+    pairs = Pairs.of(3, np.arange(60) * 3, np.arange(60) * 3 + 900, distance)
+    assert len(set(pairs.rank)) < 60
+    assert_array_equal(pairs.greedy(60, closest=False).distance, distance[::-1])
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+def test_every_motif_that_there_is_room_for(path, normalize):
+    found = fs.motifs(series := walk(800), 8, k=10**6, normalize=normalize)
+    check_greedy(found, series, [8], normalize, 10**6, closest=True)
+
+
 def test_a_pair_whose_nearest_neighbours_are_taken(path):
     rng = np.random.default_rng(0)
     series, shape = rng.standard_normal(2000), rng.standard_normal(64)
@@ -160,8 +181,24 @@ def test_occurrences_keep_the_normalisation(normalize):
         found.occurrences(series[:, :100], 0)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_occurrences_hold_both_windows_of_a_motif(dtype):
+    series = walk(3000).astype(dtype)
+    for found in fs.motifs(series, 100), fs.matrix_profile(series, 100).motifs():
+        assert {found.start[0], found.neighbor[0]} <= {*found.occurrences(series).start}
+    odd = fs.discords(series, 100)
+    assert odd.occurrences(series).start.tolist() == [odd.start[0]]
+
+
+@pytest.mark.parametrize("find", [fs.motifs, fs.discords])
+def test_the_limit_on_pairs_counts_every_length(find):
+    with pytest.raises(ValueError, match="fewer lengths"):
+        find(np.broadcast_to(1.0, 10**6), range(10, 5000))
+
+
 @pytest.mark.parametrize(
-    ("window", "cause"), [([], "empty"), ([5, 99], "window=99"), ([5, 0.5], "seconds")]
+    ("window", "cause"),
+    [([], "empty"), ([5, 99], "window=99"), ([5, 0.5], "seconds"), (range(10**30), "a few")],
 )
 def test_bad_lengths(window, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
