@@ -30,7 +30,7 @@ def write_transposed(
     """Write to the other side of the diagonal, but for the first `skip` columns."""
     if last - first > _NARROW and _is_plain(out):
         copy = cells.transpose(out.dtype.type)
-        copy(block, skip, last - first, np.asarray(out), first + skip, row)
+        copy(np.ascontiguousarray(block), skip, last - first, np.asarray(out), first + skip, row)
     else:
         out[first + skip : last, row : row + len(block)] = block[:, skip : last - first].T
 

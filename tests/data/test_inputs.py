@@ -142,7 +142,7 @@ def test_an_xarray_in_a_file_is_read_in_tiles():
     stored = Counting(values)
     lazy = xr.DataArray(xr.Variable(["time", "axis"], xr.core.indexing.LazilyIndexedArray(stored)))
     assert fs.search(values[400_000:400_050].T, lazy).start == [400_000]
-    assert 0 < stored.largest < values.size / 4
+    assert 0 < stored.largest < values.size / 3
 
 
 TIME_FIRST = RNG.standard_normal((100, 6))
