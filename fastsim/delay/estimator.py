@@ -21,7 +21,7 @@ _SHORT = 1 << 18  # samples in a pair. Beyond, transforms in blocks are faster
 _SURELY_FITS = 1 << 24  # lags
 _WINDOWS = 6
 VAST = 1 << 22
-"""With more lags than this and no limit, a coarse search comes first."""
+"""With more lags than this and no limit, the coarse search of `sync` takes part."""
 
 
 def is_short(x_length: int, y_length: int, options: Options) -> bool:
@@ -126,9 +126,8 @@ def may_move(estimate: methods.Estimate) -> NDArray:
     return matches["unsteady"] & is_beyond & np.isnan(estimate.results["period"])
 
 
-def widen_for_movement(x: Series, y: Series, result: np.void, options: Options) -> float:
-    """How far the lag differs between parts of the overlap. `stderr` is made to cover that."""
-    lag = round(result["lag"])
+def _parts(x: Series, y: Series, lag: int, options: Options) -> NDArray:
+    """The results of those windows along the overlap that show one delay near `lag`."""
     start, stop = overlap(x, y, lag)
     window = min((stop - start) // _WINDOWS, PIECE // 2)
     starts = np.linspace(start, stop - window, _WINDOWS).astype(int)
@@ -136,7 +135,22 @@ def widen_for_movement(x: Series, y: Series, result: np.void, options: Options) 
     with Scratch.borrow() as scratch:
         near = replace(options, method="coherence", limits=limits)
         parts = windows(x, y, starts, window, near, scratch, brief=True)
-    parts = parts[parts["found"] & np.isnan(parts["period"])]
+    return parts[parts["found"] & np.isnan(parts["period"])]
+
+
+def holds_throughout(x: Series, y: Series, result: np.void, options: Options) -> bool:
+    """Whether a delay shows in most of the shorter signal, as no chance match does."""
+    lag = round(result["lag"]) if result["found"] else None
+    if lag is None or 2 * np.ptp(overlap(x, y, lag)) < min(x.length, y.length):
+        return False
+    parts = _parts(x, y, lag, options)
+    agrees = np.abs(parts["lag"] - result["lag"]) < 3 * parts["stderr"] + 0.5
+    return bool(agrees.all() and len(parts) >= _WINDOWS - 1)
+
+
+def widen_for_movement(x: Series, y: Series, result: np.void, options: Options) -> float:
+    """How far the lag differs between parts of the overlap. `stderr` is made to cover that."""
+    parts = _parts(x, y, round(result["lag"]), options)
     lags, reach = parts["lag"], 3 * parts["stderr"]
     if len(parts) > 1 and (lags - reach).max() > (lags + reach).min():
         return cover(result, float(np.ptp(lags)))

@@ -20,6 +20,13 @@ class Pair(NamedTuple):
     ratio: float = 1.0
 
 
+def _mean(block: NDArray) -> NDArray:
+    """One row, with a gap where any channel has one. A channel that is all gaps is left out."""
+    live = [row for row in block if np.isfinite(row[0]) or np.isfinite(row).any()] or [block[0]]
+    with np.errstate(invalid="ignore", over="ignore"):
+        return sum(live[1:], live[0])[None] / len(live)
+
+
 def rows(series: Series, start: int, stop: int, mixed: bool) -> NDArray:
     """Floats that must not be written to, with gaps beyond the ends. `mixed` gives one row."""
     first, last = max(start, 0), min(stop, series.length)
@@ -31,8 +38,7 @@ def rows(series: Series, start: int, stop: int, mixed: bool) -> NDArray:
         stored, block = block, np.empty(block.shape, dtype)
         copy_as_rows(stored, block, 1)
     if mixed and len(block) > 1:
-        with np.errstate(invalid="ignore", over="ignore"):  # what is not finite is a gap
-            block = sum(block[1:], block[0])[None] / len(block)
+        block = _mean(block)
     if (first, last) != (start, stop):
         block = np.pad(block, ((0, 0), (first - start, stop - last)), constant_values=np.nan)
     return block

@@ -38,8 +38,8 @@ class Trace(NamedTuple):
     span: int
 
 
-def _chains(sketch: Sketch, pool: Pool) -> Iterator[Chain]:
-    for factor, chunk in _SEARCHES:
+def _chains(sketch: Sketch, pool: Pool, brief: bool) -> Iterator[Chain]:
+    for factor, chunk in _SEARCHES[: 2 if brief else None]:
         frames = min(sketch.x.shape[1], sketch.y.shape[1]) // factor
         chunk = min(chunk, frames if chunk > 1024 else max(frames // 6, _LEAST_CHUNK))
         chain = frames >= _LEAST_CHUNK and coarse.chain(sketch.pooled(factor), chunk, pool)
@@ -182,10 +182,13 @@ def _follow(gauge: Gauge, sketch: Sketch, chain: Chain, pool: Pool) -> Trace | N
     return Trace(fit, np.maximum.accumulate(ends).tolist(), points, gauge.span)
 
 
-def trace(pair: Pair, sketch: Sketch, pool: Pool) -> Trace | None:
-    """The lag over time, or None if the recordings share nothing or merely repeat."""
+def trace(pair: Pair, sketch: Sketch, pool: Pool, brief: bool = False) -> Trace | None:
+    """The lag over time, or None if the recordings share nothing or merely repeat.
+
+    A `brief` search leaves out faint and very slow signals, whose peak drift hardly smears.
+    """
     best, best_count = None, 0
-    for chain in _chains(sketch, pool.quiet()):
+    for chain in _chains(sketch, pool.quiet(), brief):
         gauge = _gauge(pair, sketch, chain, pool.quiet())
         if not (found := gauge and _follow(gauge, sketch, chain, pool)):
             continue

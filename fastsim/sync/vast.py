@@ -16,7 +16,8 @@ from . import coarse, search, sketch, warp
 from .reading import Pair
 
 _LEAST_SAMPLES, _LEAST_FRAMES = 1 << 14, 256  # in the shorter signal
-_AFFORDABLE = 1 << 23  # lags, which take some 50 bytes each
+# Lags, of some 50 bytes each, up to which all are searched: first, and if nothing is traced.
+_CHEAP, _AFFORDABLE = 10 << 20, 1 << 25
 _REACH = 1 << 12
 
 
@@ -36,16 +37,22 @@ def _near(
 
 
 def delay(x: Series, y: Series, options: Options, pool: Pool, with_curve: bool) -> Answer:
-    """As `estimator.delays`, with a curve of the lags near the answer alone."""
-    pair = Pair(x, y)
+    """As `estimator.delays`, but the curve may hold only the lags near the answer."""
+    pair, whole = Pair(x, y), None
+    if all_lags(x.length, y.length).size <= _CHEAP:
+        whole = estimator.at_every_lag(x, y, options, pool, 0, with_curve)
+        if not whole.movement and estimator.holds_throughout(x, y, whole.results[0], options):
+            return whole
     frames = sketch.of(pair, pool)
-    if not (trace := search.trace(pair, frames, pool)):
-        return _untraced(pair, frames, options, pool, with_curve)
+    if not (trace := search.trace(pair, frames, pool, brief=whole is not None)):
+        return whole or _untraced(pair, frames, options, pool, with_curve)
     runs = trace.fit.runs
     movement = np.ptp(np.concatenate([run.lag_at(run.points["time"]) for run in runs]))
     points = max(runs, key=lambda run: len(run.points)).points
     middle = points[len(points) // 2]
     if len(runs) == 1 and movement < max(3 * np.median(points["stderr"]), 0.5):
+        if whole and whole.results["found"][0]:
+            return whole
         return _near(pair, middle["lag"], 3 * frames.stride, options, pool, with_curve)
     # No one lag holds for long, so the answer is that of a stretch in the middle.
     start = max(round(middle["time"]) - trace.span // 2, 0)

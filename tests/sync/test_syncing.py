@@ -41,6 +41,7 @@ def scenes(data, monkeypatch):
 def early_coarse_search(monkeypatch):
     monkeypatch.setattr(sketch, "_FRAMES", 10_000)
     monkeypatch.setattr(estimator, "VAST", 50_000)
+    monkeypatch.setattr(vast, "_CHEAP", 50_000)
     monkeypatch.setattr(vast, "_AFFORDABLE", 50_000)
 
 
@@ -207,7 +208,29 @@ def test_loggers_with_time_stamps():
     assert len(result.jumps) == 0
 
 
-def test_a_long_delay_that_drifts(early_coarse_search):
+def test_a_dead_channel_is_left_out_of_the_mix():
+    y = np.array([np.full(len(X) - 2000, np.nan), X[2000:]])
+    result = fs.sync(X, y, rate=RATE)
+    assert result.offset == pytest.approx(2000 / RATE)
+    assert np.isnan(result.apply(y)[0]).all()
+
+
+def test_a_short_passage_in_millions_of_samples_is_found():
+    x, y = np.random.default_rng(0).standard_normal((2, 4_300_000), np.float32)
+    y[1_000_000:1_020_000] = 3 * x[300_000:320_000]
+    result = fs.delay(x, y)
+    assert (result.found, round(result.lag)) == (True, 700_000)
+
+
+def test_a_steady_delay_needs_no_coarse_search(monkeypatch):
+    monkeypatch.setattr(estimator, "VAST", 50_000)
+    monkeypatch.delattr(sketch, "of")
+    assert fs.delay(X, X[123:]).lag == pytest.approx(-123, abs=0.01)
+
+
+@pytest.mark.parametrize("cheap", [0, 1 << 20])
+def test_a_long_delay_that_drifts(early_coarse_search, monkeypatch, cheap):
+    monkeypatch.setattr(vast, "_CHEAP", cheap)
     y = np.r_[noise(9000, 1), copy(X, ppm=400)]
     y[2000:4000] = 9 * X[50_000:52_000]  # a chance match that is louder than the true one
     result = fs.delay(X, y)
