@@ -173,7 +173,7 @@ def transform(data: NDArray, roots: NDArray) -> None:
         _put(data, i, a)
         _put(data, i + span, _times(b, roots[i]))
     while span > _IN_CACHE:
-        _split(data, 0, size, span, roots)
+        _split(data, np.int64(0), size, span, roots)
         span >>= 2
     for start in range(0, size, span):
         part = span
@@ -195,13 +195,13 @@ def dot_products(spectra: NDArray, weights: NDArray, roots: NDArray, out: NDArra
             c = _times_conjugate(_get(spectra, i + 2), weights[np.uint64(i + 2)])
             d = _times_conjugate(_get(spectra, i + 3), weights[np.uint64(i + 3)])
             _put_merged(out, i, 1, a, b, c, d)
-        part = 16
+        part = np.int64(16)
         while part <= span:
             _merge(out, start, start + span, part, roots)
             part <<= 2
     while span < whole:
         span <<= 2
-        _merge(out, 0, size, span, roots)
+        _merge(out, np.int64(0), size, span, roots)
     for i in range(size - whole):
         a, b = _butterfly(_get(out, i), _times_conjugate(_get(out, i + whole), roots[i]))
         _put(out, i, a)

@@ -1,6 +1,5 @@
 """Forks, threads, the compile cache and Ctrl-C. What could hang or abort runs in a child."""
 
-import gc
 import json
 import os
 import shutil
@@ -205,17 +204,20 @@ fs.profile(series[:10_000], long, "minkowski", p=2.5, workers={workers})
 
 def test_no_kernel_is_compiled_for_two_signatures():
     """A second signature, as from a read-only or strided array, costs a second compilation."""
-    for dtype in "f8", "f4":
-        series = np.random.default_rng(0).standard_normal(3000).astype(dtype)
-        for metric in "euclidean", "manhattan", "similb", "dtw":
-            fs.search(series[:99], series, metric, k=2, normalize=True)
-            fs.neighbors(series.reshape(-1, 10), metric=metric)
-        (
-            fs.delay(series[9:], series),
-            fs.delay(series + 0j, series[:99]),
-            fs.correlation(series, series),
-        )
-    kernels = [each for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher"]
-    ours = [each for each in kernels if each.__module__.startswith("fastsim")]
-    assert len(ours) > 30
-    assert [each for each in ours if len(each.signatures) > 1] == []
+    kernels = run(
+        """
+import gc
+
+for dtype in "f8", "f4":
+    series = series[:3000].astype(dtype)
+    for metric in "euclidean", "manhattan", "similb", "dtw":
+        fs.search(series[:99], series, metric, k=2, normalize=True)
+        fs.neighbors(series.reshape(-1, 10), metric=metric)
+    fs.delay(series[9:], series), fs.delay(series + 0j, series[:99]), fs.correlation(series, series)
+kernels = [each for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher"]
+ours = [each for each in kernels if each.__module__.startswith("fastsim")]
+print(json.dumps([(each.__qualname__, len(each.signatures)) for each in ours]))
+"""
+    )
+    assert len(kernels) > 30
+    assert [name for name, signatures in kernels if signatures > 1] == []
