@@ -8,10 +8,13 @@ from matplotlib.figure import Figure
 HEADLINES = {
     "Best 10: z-normalised": "Best 10 z-normalised matches in 4 million samples",
     "Profile: manhattan": "Manhattan profile of 2 million samples",
-    "delay: coherence, 5,000,000 samples, lags to 1000": "Delay in 5 million samples, ±1000 lags",
+    "delay: coherence, 5,000,000 samples, all lags": "Delay in 5 million samples, over all lags",
     "Matrix: euclidean": "Euclidean matrix, 3000 × 3000 series",
     "DTW matrix": "DTW matrix, 300 series",
     "Matrix profile, beside STUMPY": "Matrix profile of 65,536 samples",
+    "detect, 40 templates × 12 channels": "Detect 40 templates in 12 channels of a million samples",
+    "sync: 30 minutes at 48 and 44.1 kHz": "Sync two recordings of 30 minutes",
+    "msm: a matrix of 200 series": "MSM matrix, 200 series",
 }
 
 

@@ -122,7 +122,9 @@ def _settled(
 def _sifted(probe: Probe, tile: Tile, start: int, count: int, limit: float) -> Candidates | None:
     if count <= 0 or limit <= probe.measure.least:
         return NO_CANDIDATES
-    found = probe.sift(tile, count, limit) if limit < math.inf else None
+    if limit == math.inf or windows.is_flat(tile.rows):  # whose windows all have one key
+        return None
+    found = probe.sift(tile, count, limit)
     return None if found is None else _settled(probe, tile, start, limit, found)
 
 
