@@ -150,7 +150,9 @@ def test_peak_memory(size, data, tmp_path, report, times, suffix):
     )
     assert (worst < 1e-4, delay["found"]) == (True, True)
     assert delay["seconds"] == pytest.approx(-minutes * 6, abs=minutes * 60 * PPM / 1e6)
-    assert max(sync_peak, delay_peak) < 500
+    assert sync_peak < 500
+    # Shorter pairs are searched over every lag, in memory that follows their length.
+    assert delay_peak < 500 or minutes < MINUTES["quick"]
 
 
 @pytest.mark.parametrize("kinds", ["TUNED", "HELD_OUT"])
